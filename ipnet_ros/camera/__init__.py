@@ -1,0 +1,1 @@
+"""Depth images, intrinsics and the views cut from them."""

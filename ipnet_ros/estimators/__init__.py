@@ -1,0 +1,1 @@
+"""A frame and regions in, observations of hands out."""

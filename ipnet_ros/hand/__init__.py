@@ -1,0 +1,1 @@
+"""The skeleton, the skinned hand and its fit."""

@@ -1,0 +1,1 @@
+"""Simulated hands, scenes and depth sensors."""
