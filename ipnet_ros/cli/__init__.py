@@ -1,0 +1,1 @@
+"""The `ipnet` command line: one module per command."""

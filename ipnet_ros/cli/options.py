@@ -1,0 +1,68 @@
+"""What the commands share. Results go to standard output; progress and remarks go to standard error."""
+
+import json
+import sys
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
+from enum import IntEnum
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from ipnet_ros.errors import OptionError
+
+Overwrite = Annotated[bool, typer.Option("--overwrite", help="Replace outputs that already exist.")]
+AsJson = Annotated[bool, typer.Option("--json", help="Print the figures as JSON.")]
+
+
+class ExitStatus(IntEnum):
+    FAILED = 1
+    INCOMPLETE_INPUT = 3
+    INTERRUPTED = 130
+
+
+def say(remark: str) -> None:
+    print(remark, file=sys.stderr)
+
+
+def refuse_overwrite(path: Path | None, overwrite: bool) -> None:
+    """Raise if writing to `path` would replace something that the user did not give up. An empty folder is free."""
+    if path is None or overwrite or not path.exists():
+        return
+    if not path.is_dir() or any(path.iterdir()):
+        raise OptionError(f"{path} already exists; choose another name, or pass --overwrite")
+
+
+@contextmanager
+def progress_bar(description: str, total: float | None) -> Iterator[Callable[..., None]]:
+    """Yield `advance(amount=1, note="")`. The bar is drawn on a terminal only."""
+    from rich.console import Console
+    from rich.progress import MofNCompleteColumn, Progress, TextColumn
+
+    console = Console(stderr=True)
+    columns = (*Progress.get_default_columns(), MofNCompleteColumn(), TextColumn("{task.fields[note]}", markup=False))
+    with Progress(*columns, console=console, transient=True, disable=not console.is_terminal) as progress:
+        task = progress.add_task(description, total=total, note="")
+        yield lambda amount=1, note="": progress.update(task, advance=amount, note=note)
+
+
+def print_figures(figures: Mapping[str, Any], as_json: bool) -> None:
+    """Print `{name: value}` as a list, or `{row: {column: value}}` as a table."""
+    if as_json:
+        print(json.dumps(figures, indent=2))
+        return
+    if figures and all(isinstance(row, Mapping) for row in figures.values()):
+        columns = list(dict.fromkeys(column for row in figures.values() for column in row))
+        rows = [["", *columns], *([name, *(_cell(row.get(c)) for c in columns)] for name, row in figures.items())]
+    else:
+        rows = [[name, _cell(value)] for name, value in figures.items()]
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    for row in rows:
+        print("  ".join(cell.ljust(width) for cell, width in zip(row, widths, strict=True)).rstrip())
+
+
+def _cell(value: Any) -> str:
+    if isinstance(value, float):
+        return f"{value:.3g}" if abs(value) < 100 else f"{value:.0f}"
+    return "-" if value is None else str(value)

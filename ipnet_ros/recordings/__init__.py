@@ -1,0 +1,1 @@
+"""Image folders and bags in; tables, bags and video out."""
