@@ -1,0 +1,106 @@
+"""The crop: a cube about a hand, seen through a virtual camera that looks straight at it.
+
+That takes perspective, lens distortion, resolution, roll and the hand's side out of what a network must learn.
+Cube space has the virtual camera's axes, its origin at the centre, and the cube's faces at -1 and 1.
+"""
+
+import math
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from ipnet_ros.camera.depth import DepthFrame
+from ipnet_ros.camera.intrinsics import project_point
+from ipnet_ros.compiled import kernel
+
+CUBE_HALF_M = 0.125
+CROP_CHANNELS = 4
+CROP_CONVENTION = "look-at, fingers up, right hand, 250 mm, xyz and mask"
+
+
+@dataclass(frozen=True, eq=False)
+class Crop:
+    """`centre` and `up` (wrist to middle knuckle) are in the camera frame; left hands are `mirrored`."""
+
+    centre: np.ndarray
+    up: np.ndarray
+    mirrored: bool = False
+
+    @cached_property
+    def camera_from_cube(self) -> np.ndarray:
+        """The virtual camera's axes as columns; a reflection when mirrored."""
+        axes = look_along(np.array(self.centre, np.float64), np.array(self.up, np.float64))
+        return axes * (-1.0, 1.0, 1.0) if self.mirrored else axes
+
+    def to_cube(self, points: np.ndarray) -> np.ndarray:
+        return (points - self.centre) @ self.camera_from_cube / CUBE_HALF_M
+
+    def to_camera(self, points: np.ndarray) -> np.ndarray:
+        return points @ self.camera_from_cube.T * CUBE_HALF_M + self.centre
+
+    def outline(self) -> np.ndarray:
+        """The window's four corners in the camera frame."""
+        return self.to_camera(np.array([[-1.0, -1, 0], [1, -1, 0], [1, 1, 0], [-1, 1, 0]]))
+
+    def cut(self, frame: DepthFrame, size: int) -> np.ndarray:
+        """(4, size, size): x, y, z in cube space and a foreground mask.
+
+        Nearer things are pressed onto the near face. Farther things and holes lie on the far face, masked out.
+        """
+        axes, distance = self.camera_from_cube, math.hypot(*self.centre)
+        indices = _source_pixels(frame.intrinsics.lens, frame.width, frame.height, axes, distance, size)
+        return _lift(frame.metres_at(indices), axes, distance)
+
+
+@kernel
+def look_along(forward: np.ndarray, up: np.ndarray) -> np.ndarray:
+    """An optical frame's axes as columns: z along `forward`, and -y as near to `up` as it can be."""
+    z = forward / math.sqrt((forward * forward).sum())
+    x = np.cross(z, up)
+    if (x * x).sum() < 1e-18:
+        x = np.cross(z, np.array([z[1], -z[2], 0.5 * z[0]]))
+    x /= math.sqrt((x * x).sum())
+    return np.stack((x, np.cross(z, x), z), axis=1)
+
+
+@kernel
+def _slope(pixel: int, size: int, distance: float) -> float:
+    return ((2 * pixel + 1) / size - 1) * CUBE_HALF_M / distance
+
+
+@kernel
+def _source_pixels(
+    lens: np.ndarray, width: int, height: int, axes: np.ndarray, distance: float, size: int
+) -> np.ndarray:
+    indices = np.empty((size, size), np.int64)
+    for row in range(size):
+        b = _slope(row, size, distance)
+        for column in range(size):
+            a = _slope(column, size, distance)
+            x = axes[0, 0] * a + axes[0, 1] * b + axes[0, 2]
+            y = axes[1, 0] * a + axes[1, 1] * b + axes[1, 2]
+            z = axes[2, 0] * a + axes[2, 1] * b + axes[2, 2]
+            u, v = project_point(lens, x, y, max(z, 1e-3))
+            inside = -0.5 <= u < width - 0.5 and -0.5 <= v < height - 0.5
+            indices[row, column] = int(v + 0.5) * width + int(u + 0.5) if inside else -1
+    return indices
+
+
+@kernel
+def _lift(depth: np.ndarray, axes: np.ndarray, distance: float) -> np.ndarray:
+    size = len(depth)
+    crop = np.empty((CROP_CHANNELS, size, size), np.float32)
+    near, far = distance - CUBE_HALF_M, distance + CUBE_HALF_M
+    for row in range(size):
+        b = _slope(row, size, distance)
+        for column in range(size):
+            a = _slope(column, size, distance)
+            along = depth[row, column] / max(axes[2, 0] * a + axes[2, 1] * b + axes[2, 2], 1e-3)
+            foreground = 0 < along < far
+            along = max(along, near) if foreground else far
+            crop[0, row, column] = a * along / CUBE_HALF_M
+            crop[1, row, column] = b * along / CUBE_HALF_M
+            crop[2, row, column] = (along - distance) / CUBE_HALF_M
+            crop[3, row, column] = foreground
+    return crop

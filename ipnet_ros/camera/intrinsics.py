@@ -1,0 +1,125 @@
+"""A camera's lens: between points in the optical frame and pixels."""
+
+import math
+from dataclasses import dataclass
+from functools import cached_property
+
+import cv2
+import numpy as np
+from numpy.typing import ArrayLike
+
+from ipnet_ros.compiled import kernel
+from ipnet_ros.errors import InputError
+
+DISTORTION_MODELS = ("plumb_bob", "rational_polynomial", "equidistant")
+FOCAL_RANGE_PX = (10.0, 100_000.0)
+_UNTIL_CONVERGED = (cv2.TERM_CRITERIA_COUNT | cv2.TERM_CRITERIA_EPS, 100, 1e-6)
+
+
+@dataclass(frozen=True)
+class Intrinsics:
+    """Focal lengths and principal point in pixels, with (0, 0) the centre of the first pixel.
+
+    `distortion` is in OpenCV's order: k1, k2, p1, p2[, k3[, k4, k5, k6]], or k1 to k4 for "equidistant".
+    With `width` and `height`, images of any other size are refused.
+    """
+
+    fx: float
+    fy: float
+    cx: float
+    cy: float
+    width: int | None = None
+    height: int | None = None
+    distortion: tuple[float, ...] = ()
+    distortion_model: str = "plumb_bob"
+
+    def __post_init__(self) -> None:
+        try:
+            for name in ("fx", "fy", "cx", "cy"):
+                object.__setattr__(self, name, float(getattr(self, name)))
+            coefficients = () if self.distortion is None else np.ravel(self.distortion)
+            object.__setattr__(self, "distortion", tuple(map(float, coefficients)))
+        except (TypeError, ValueError) as error:
+            raise InputError(f"intrinsics must be numbers: {error}") from error
+        low, high = FOCAL_RANGE_PX
+        for name, focal in (("fx", self.fx), ("fy", self.fy)):
+            if not low <= focal <= high:
+                raise InputError(f"impossible intrinsics: {name} is {focal:g}, not {low:g} to {high:g} pixels")
+        for name, centre in (("cx", self.cx), ("cy", self.cy)):
+            if not abs(centre) <= high:
+                raise InputError(f"impossible intrinsics: {name} is {centre:g}")
+        for name, side in (("width", self.width), ("height", self.height)):
+            if side is not None and not side > 0:
+                raise InputError(f"impossible intrinsics: {name} is {side}")
+        self._check_distortion()
+
+    def _check_distortion(self) -> None:
+        if self.distortion_model not in DISTORTION_MODELS:
+            raise InputError(f"distortion model {self.distortion_model!r} is not one of {', '.join(DISTORTION_MODELS)}")
+        most = 4 if self.is_fisheye else 8
+        if not all(map(math.isfinite, self.distortion)) or any(self.distortion[most:]):
+            raise InputError(f"{self.distortion_model} takes up to {most} finite coefficients, not {self.distortion}")
+
+    @property
+    def is_fisheye(self) -> bool:
+        return self.distortion_model == "equidistant"
+
+    @property
+    def is_pinhole(self) -> bool:
+        return not self.is_fisheye and not any(self.distortion)
+
+    @cached_property
+    def lens(self) -> np.ndarray:
+        """What `project_point` takes: fx, fy, cx, cy, eight coefficients, and 1 for a fisheye."""
+        coefficients = (*self.distortion, *[0.0] * 8)[:8]
+        return np.array([self.fx, self.fy, self.cx, self.cy, *coefficients, self.is_fisheye], np.float64)
+
+    def project(self, points: ArrayLike) -> np.ndarray:
+        """Pixels (..., 2) of points (..., 3); NaN behind the camera."""
+        points = np.asarray(points, np.float64)
+        return _project(self.lens, np.array(points.reshape(-1, 3), order="C")).reshape(*points.shape[:-1], 2)
+
+    def unproject(self, pixels: ArrayLike, z: ArrayLike) -> np.ndarray:
+        """Points (..., 3) seen at pixels (..., 2) with depths z."""
+        rays = (np.asarray(pixels, np.float64) - (self.cx, self.cy)) / (self.fx, self.fy)
+        if not self.is_pinhole and rays.size:
+            flat, unit = rays.reshape(-1, 1, 2), np.eye(3)
+            if self.is_fisheye:
+                flat = cv2.fisheye.undistortPoints(flat, unit, self.lens[4:8])
+            else:
+                flat = _undistort(flat, self.lens[4:12])
+            rays = flat.reshape(rays.shape)
+        return np.concatenate([rays, np.ones_like(rays[..., :1])], axis=-1) * np.asarray(z)[..., None]
+
+
+def _undistort(rays: np.ndarray, coefficients: np.ndarray) -> np.ndarray:
+    # OpenCV's default of five iterations leaves pixels of error on a wide lens; OpenCV 5 renames the longer form.
+    undistort = getattr(cv2, "undistortPointsIter", cv2.undistortPoints)
+    return undistort(rays, np.eye(3), coefficients, R=np.eye(3), P=np.eye(3), criteria=_UNTIL_CONVERGED)
+
+
+@kernel
+def project_point(lens: np.ndarray, x: float, y: float, z: float) -> tuple[float, float]:
+    if z <= 0:
+        return np.nan, np.nan
+    x, y = x / z, y / z
+    r2 = x * x + y * y
+    if lens[12]:
+        radius = math.sqrt(r2) + 1e-12
+        angle = math.atan(radius)
+        a2 = angle * angle
+        gain = angle / radius * (1 + a2 * (lens[4] + a2 * (lens[5] + a2 * (lens[6] + a2 * lens[7]))))
+        return lens[0] * x * gain + lens[2], lens[1] * y * gain + lens[3]
+    gain = 1 + r2 * (lens[4] + r2 * (lens[5] + r2 * lens[8]))
+    gain /= 1 + r2 * (lens[9] + r2 * (lens[10] + r2 * lens[11]))
+    u = x * gain + 2 * lens[6] * x * y + lens[7] * (r2 + 2 * x * x)
+    v = y * gain + lens[6] * (r2 + 2 * y * y) + 2 * lens[7] * x * y
+    return lens[0] * u + lens[2], lens[1] * v + lens[3]
+
+
+@kernel
+def _project(lens: np.ndarray, points: np.ndarray) -> np.ndarray:
+    pixels = np.empty((len(points), 2))
+    for i in range(len(points)):
+        pixels[i, 0], pixels[i, 1] = project_point(lens, points[i, 0], points[i, 1], points[i, 2])
+    return pixels

@@ -1,0 +1,101 @@
+"""The detector's view: the whole frame at one low angular resolution, whatever the camera's."""
+
+import math
+from functools import lru_cache
+
+import numpy as np
+
+from ipnet_ros.camera.depth import DepthFrame
+from ipnet_ros.compiled import kernel
+
+OVERVIEW_CHANNELS = 6
+OVERVIEW_FOCAL_PX = 128.0
+DETECTOR_STRIDE = 4
+DEPTH_OFFSET_UNIT_M = 0.1
+FARTHEST_M = 2.0
+_LONGEST_SIDE = 320
+_SIDE_MULTIPLE = 16
+_RING_RADII_M = (0.025, 0.09)
+_RING = np.array([(math.cos(k * math.pi / 4), math.sin(k * math.pi / 4)) for k in range(8)])
+
+
+class Overview:
+    def __init__(self, frame: DepthFrame) -> None:
+        lens = frame.intrinsics
+        focal = min(OVERVIEW_FOCAL_PX, _LONGEST_SIDE / max(frame.width / lens.fx, frame.height / lens.fy))
+        self._intrinsics = lens
+        self._step = (lens.fx / focal, lens.fy / focal)
+        self.depth = frame.metres_at(_grid(frame.width, frame.height, *self._step))
+        self.depth[self.depth > FARTHEST_M] = 0
+
+    def features(self) -> np.ndarray:
+        """(6, H, W): validity, nearness, two slopes, and how far a pixel stands out at finger and at hand size."""
+        return _features(self.depth)
+
+    def project(self, points: np.ndarray) -> np.ndarray:
+        """Overview coordinates, in which pixel i spans i to i + 1."""
+        return (self._intrinsics.project(points) + 0.5) / self._step
+
+    def unproject(self, coordinates: np.ndarray, z: float) -> np.ndarray:
+        return self._intrinsics.unproject(coordinates * self._step - 0.5, z)
+
+    def cell_depths(self) -> np.ndarray:
+        """For each detector cell, the nearest surface in it or in the cells around; inf where there is none."""
+        return _cell_depths(self.depth)
+
+
+@lru_cache(maxsize=8)
+def _grid(width: int, height: int, step_x: float, step_y: float) -> np.ndarray:
+    def samples(side: int, step: float) -> np.ndarray:
+        count = max(math.ceil((side / step - 0.5) / _SIDE_MULTIPLE), 1) * _SIDE_MULTIPLE
+        return ((np.arange(count) + 0.5) * step).astype(np.int64)
+
+    columns, rows = samples(width, step_x), samples(height, step_y)[:, None]
+    return np.where((columns < width) & (rows < height), rows * width + columns, -1)
+
+
+@kernel
+def _behind(depth: np.ndarray, row: int, column: int, z: float, unit: float) -> float:
+    """How far a pixel lies behind z, squashed into -1 to 1. A hole counts as far, as it mostly is."""
+    other = depth[min(max(row, 0), depth.shape[0] - 1), min(max(column, 0), depth.shape[1] - 1)]
+    return (other - z) / (abs(other - z) + unit) if other > 0 else 1.0
+
+
+@kernel
+def _features(depth: np.ndarray) -> np.ndarray:
+    height, width = depth.shape
+    features = np.zeros((OVERVIEW_CHANNELS, height, width), np.float32)
+    for row in range(height):
+        for column in range(width):
+            z = depth[row, column]
+            if z == 0:
+                continue
+            pixels_per_metre = OVERVIEW_FOCAL_PX / max(z, 0.1)
+            unit = 2.5 / pixels_per_metre
+            features[0, row, column] = 1
+            features[1, row, column] = 3 / (1 + 2 * z) - 1
+            features[2, row, column] = _behind(depth, row, column + 1, z, unit)
+            features[2, row, column] -= _behind(depth, row, column - 1, z, unit)
+            features[3, row, column] = _behind(depth, row + 1, column, z, unit)
+            features[3, row, column] -= _behind(depth, row - 1, column, z, unit)
+            for ring in range(2):
+                radius = _RING_RADII_M[ring]
+                reach, total = radius * pixels_per_metre, 0.0
+                for k in range(8):
+                    down, right = int(reach * _RING[k, 1]), int(reach * _RING[k, 0])
+                    total += _behind(depth, row + down, column + right, z, 0.5 * radius)
+                features[4 + ring, row, column] = total / 4
+    return features
+
+
+@kernel
+def _cell_depths(depth: np.ndarray) -> np.ndarray:
+    stride = DETECTOR_STRIDE
+    cells = np.full((depth.shape[0] // stride, depth.shape[1] // stride), np.inf, np.float32)
+    for row in range(cells.shape[0]):
+        for column in range(cells.shape[1]):
+            for y in range(max((row - 1) * stride, 0), min((row + 2) * stride, depth.shape[0])):
+                for x in range(max((column - 1) * stride, 0), min((column + 2) * stride, depth.shape[1])):
+                    if depth[y, x] > 0:
+                        cells[row, column] = min(cells[row, column], depth[y, x])
+    return cells
