@@ -56,7 +56,7 @@ def hinge_transforms(rig: Rig, rest_joints: np.ndarray, angles: np.ndarray) -> n
             pivot = rig.pivots[finger, hinge]
             for i in range(3):
                 if hinge == 0:
-                    a, b, c, shift = float(i == 0), float(i == 1), float(i == 2), 0.0
+                    a, b, c, shift = 1.0 * (i == 0), 1.0 * (i == 1), 1.0 * (i == 2), 0.0
                 else:
                     a, b = transforms[finger, hinge - 1, i, 0], transforms[finger, hinge - 1, i, 1]
                     c, shift = transforms[finger, hinge - 1, i, 2], transforms[finger, hinge - 1, i, 3]
