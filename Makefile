@@ -1,0 +1,43 @@
+# Without a sourced ROS 2, the wheels of ROS_WHEELS (jazzy or kilted) stand in for one.
+ROS_WHEELS ?= jazzy
+VENV ?= .venv
+PYTHON ?= python3
+
+ACTIVATE = . $(VENV)/bin/activate &&
+DEVELOPMENT = train mano teleop dev
+
+ifdef ROS_DISTRO
+install = $(PYTHON) scripts/install_dependencies --venv $(VENV) $(1)
+else
+install = $(PYTHON) scripts/install_wheels $(VENV) runtime ros-$(ROS_WHEELS) $(1)
+endif
+
+.PHONY: setup demo test lint lock
+
+setup: $(VENV)/.development $(VENV)/.messages
+
+demo: $(VENV)/.messages
+	$(ACTIVATE) python -m ipnet_ros.ros.demo build/demo.gif
+
+test: setup
+	$(ACTIVATE) pytest
+
+lint: setup
+	$(ACTIVATE) ruff check . scripts/* && ruff format --check . scripts/* && mypy && lint-imports
+
+# Records the versions now in the environment. The ROS wheels are pinned in their own lists.
+lock: setup
+	$(ACTIVATE) python scripts/write_lock > requirements/lock.txt
+
+$(VENV)/.runtime: pyproject.toml requirements/runtime.txt requirements/ros-$(ROS_WHEELS).txt requirements/lock.txt
+	$(call install)
+	$(ACTIVATE) pip install --quiet --no-deps --editable . --config-settings editable_mode=compat
+	touch $@
+
+$(VENV)/.development: $(VENV)/.runtime $(DEVELOPMENT:%=requirements/%.txt)
+	$(call install,$(DEVELOPMENT))
+	touch $@
+
+$(VENV)/.messages: CMakeLists.txt $(wildcard msg/*) scripts/build_messages | $(VENV)/.runtime
+	$(ACTIVATE) python scripts/build_messages
+	touch $@

@@ -1,0 +1,94 @@
+"""Which measured points belong to a hand, and which to what it holds."""
+
+from collections.abc import Sequence
+
+import cv2
+import numpy as np
+from scipy.spatial import KDTree
+
+from ipnet_ros.camera.depth import DepthFrame, to_metres
+from ipnet_ros.hand.skeleton import PALM, TIPS, WRIST
+from ipnet_ros.tracking.hand import Hand
+
+HAND, HELD = 1, 2
+LABELLED_POINT = np.dtype([("x", "<f4"), ("y", "<f4"), ("z", "<f4"), ("label", "<u4"), ("track_id", "<u4")])
+
+_REACH_M = 0.25  # Whatever goes on past this distance from the hand is furniture or a body.
+_SPACING_M = 0.005
+_SKIN_M = 0.012  # Covers the error of the fit and the gaps between vertices.
+_TOUCH_M = 0.025
+_DEPTH_EDGE_M = 0.03
+_SMALLEST_OBJECT_M2 = 0.0006
+_NEIGHBOURS = np.ones((3, 3), np.uint8)
+
+
+def label_points(frame: DepthFrame, hands: Sequence[Hand]) -> np.ndarray:
+    if not hands:
+        return np.empty(0, LABELLED_POINT)
+    skin = KDTree(np.concatenate([hand.mesh.vertices for hand in hands]), balanced_tree=False, compact_nodes=False)
+    owners = np.repeat([hand.track_id for hand in hands], [len(hand.mesh.vertices) for hand in hands])
+    return np.concatenate([_label_around(frame, hand, skin, owners) for hand in hands])
+
+
+def sample_points(frame: DepthFrame, rows: slice, columns: slice) -> np.ndarray:
+    """(rows, columns, 3) points, with z = 0 where nothing was measured."""
+    pixels = np.stack(np.meshgrid(np.arange(frame.width)[columns], np.arange(frame.height)[rows]), axis=-1)
+    return frame.intrinsics.unproject(pixels, to_metres(frame.depth[rows, columns])).astype(np.float32)
+
+
+def _label_around(frame: DepthFrame, hand: Hand, skin: KDTree, owners: np.ndarray) -> np.ndarray:
+    centre = hand.joints[[*PALM, *TIPS]].mean(axis=0)
+    pixel = frame.intrinsics.project(centre)
+    if not np.isfinite(pixel).all():
+        return np.empty(0, LABELLED_POINT)
+    pixel_m = centre[2] / frame.intrinsics.fx
+    stride = max(1, round(_SPACING_M / pixel_m))
+    columns, rows = (
+        slice(max(0, int(middle - _REACH_M / pixel_m)), max(0, int(middle + _REACH_M / pixel_m)), stride)
+        for middle in pixel
+    )
+    points = sample_points(frame, rows, columns)
+    if not points.size:
+        return np.empty(0, LABELLED_POINT)
+
+    measured = points[..., 2] > 0
+    radius = np.linalg.norm(points - centre.astype(np.float32), axis=-1)
+    near = measured & (radius < np.linalg.norm(hand.mesh.vertices - centre, axis=1).max() + _TOUCH_M)
+    distance, owner = np.full(near.shape, np.inf), np.full(near.shape, -1)
+    distance[near], vertex = skin.query(points[near], distance_upper_bound=_TOUCH_M)
+    owner[near] = owners.take(vertex, mode="clip")
+    is_ours = owner == hand.track_id
+
+    from_wrist = (points - hand.joints[WRIST]) @ hand.rotations[WRIST][:, 0]
+    held = _held_pieces(
+        points[..., 2],
+        free=measured & (distance > _SKIN_M),
+        gripped=is_ours & (distance < _TOUCH_M) & (from_wrist > 0.04),
+        # The forearm is no object, even when a sleeve hides its far end.
+        ruled_out=(radius > _REACH_M) | ((from_wrist < 0) & is_ours & (distance < _TOUCH_M)),
+        fewest_points=_SMALLEST_OBJECT_M2 / (stride * pixel_m) ** 2,
+    )
+    labels = np.where(is_ours & (distance <= _SKIN_M), HAND, held * HELD)
+    chosen = labels > 0
+    cloud = np.empty(chosen.sum(), LABELLED_POINT)
+    cloud["x"], cloud["y"], cloud["z"] = points[chosen].T
+    cloud["label"], cloud["track_id"] = labels[chosen], hand.track_id
+    return cloud
+
+
+def _held_pieces(
+    depth: np.ndarray, free: np.ndarray, gripped: np.ndarray, ruled_out: np.ndarray, fewest_points: float
+) -> np.ndarray:
+    """The mask of connected surfaces that the hand touches and that end within its reach."""
+    depth = np.ascontiguousarray(depth)
+    # Dropping the far side of each jump in depth parts the surfaces, and leaves the nearer one whole.
+    nearest_neighbour = cv2.erode(np.where(free, depth, np.float32(1e9)), _NEIGHBOURS)
+    surface = free & (depth - nearest_neighbour < _DEPTH_EDGE_M)
+    count, pieces = cv2.connectedComponents(surface.astype(np.uint8), connectivity=4)
+    # A piece that the window cuts may be of any size.
+    ruled_out[[0, -1]] = ruled_out[:, [0, -1]] = True
+
+    def points_in(mask: np.ndarray) -> np.ndarray:
+        return np.bincount(pieces[surface & mask], minlength=count)
+
+    return ((points_in(surface) >= fewest_points) & (points_in(gripped) > 0) & (points_in(ruled_out) == 0))[pieces]
