@@ -2,16 +2,7 @@
 
 import numpy as np
 
-
-def unit(vectors: np.ndarray) -> np.ndarray:
-    return vectors / np.linalg.norm(vectors, axis=-1, keepdims=True)
-
-
-def frame_along(direction: np.ndarray, back: np.ndarray) -> np.ndarray:
-    """Columns x, y, z, with x along `direction` and z as near to `back` as that allows."""
-    x = unit(direction)
-    y = unit(np.cross(back, x))
-    return np.stack([x, y, np.cross(x, y)], axis=-1)
+from ipnet_ros.hand.geometry import unit
 
 
 def smoothstep(values: np.ndarray, start: float, end: float) -> np.ndarray:
@@ -36,6 +27,14 @@ def directed_edges(faces: np.ndarray) -> np.ndarray:
     return faces[:, [0, 1, 1, 2, 2, 0]].reshape(-1, 2)
 
 
+def relaxation(faces: np.ndarray, strength: np.ndarray, rounds: int) -> np.ndarray:
+    """The matrix that moves each vertex, `rounds` times, a share `strength` of the way to its neighbours' mean."""
+    neighbours = np.zeros((len(strength), len(strength)))
+    neighbours[tuple(directed_edges(faces).T)] = 1.0
+    once = np.diag(1 - strength) + strength[:, None] * neighbours / neighbours.sum(axis=1, keepdims=True)
+    return np.linalg.matrix_power(once, rounds)
+
+
 def section_centre(vertices: np.ndarray, faces: np.ndarray, point: np.ndarray, frame: np.ndarray) -> np.ndarray:
     """The middle of the outline that the plane through `point`, square to the frame's x, cuts from `faces`."""
     start, end = ((vertices - point) @ frame)[directed_edges(faces).T]
@@ -45,9 +44,13 @@ def section_centre(vertices: np.ndarray, faces: np.ndarray, point: np.ndarray, f
     return point + frame @ (outline.min(axis=0) + outline.max(axis=0)) / 2
 
 
-def closed(faces: np.ndarray) -> np.ndarray:
-    """Adds a fan of triangles over the mesh's one hole."""
+def rim(faces: np.ndarray) -> list[tuple[int, int]]:
+    """The edges that a cap over the mesh's hole would have."""
     edges = set(map(tuple, directed_edges(faces).tolist()))
-    rim = sorted((end, start) for start, end in edges if (end, start) not in edges)
-    hub = rim[0][0]
-    return np.vstack([faces, [(hub, *edge) for edge in rim if hub not in edge]])
+    return sorted((end, start) for start, end in edges if (end, start) not in edges)
+
+
+def closed(faces: np.ndarray) -> np.ndarray:
+    edges = rim(faces)
+    hub = edges[0][0]
+    return np.vstack([faces, [(hub, *edge) for edge in edges if hub not in edge]])

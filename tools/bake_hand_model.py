@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 import numpy as np
 from anny_arms import load_arms
-from arm_geometry import closed, frame_along, section_centre, smoothstep, unit, vertex_normals
+from arm_geometry import closed, relaxation, rim, section_centre, smoothstep, vertex_normals
 from hand_rig import (
     ARCH,
     BASE_HALF,
@@ -31,12 +31,22 @@ from scipy.interpolate import RBFInterpolator
 from scipy.spatial.transform import Rotation
 from skin_weights import skin_weights, sparse
 
+from ipnet_ros.hand.geometry import frame_along, unit
 from ipnet_ros.hand.model import FIRST_HINGE_BONE, FOREARM_BONE, HALF_WRIST_BONE
 
 SHAPES = 12
 LENGTH_DEVIATION = 12 * MM
-# MakeHuman's fingers are slimmer than most people's, and its knuckle pivots lie almost at the webs.
-FLESH, FINGER_FLESH, FLESH_DEVIATION = 0.6 * MM, 0.7 * MM, 0.7 * MM
+# MakeHuman's hand is leaner than most people's, so flesh is added: all over, on each finger, and in pads.
+FLESH, FLESH_DEVIATION = 0.6 * MM, 0.7 * MM
+FINGER_FLESH = MM * np.array([1.4, 0.6, 0.6, 0.7, 0.7])
+PADS = (  # Centre, radii and thickness in mm.
+    ((84, -3, -16), (15, 38, 11), 2.5),  # Under the knuckles.
+    ((36, 22, -25), (22, 16, 13), 3.0),  # The thumb's ball.
+    ((38, -28, -20), (28, 13, 14), 2.0),  # The heel under the little finger.
+)
+# The thumb's web is a deep, folded notch that turns inside out when skinned, so it is smoothed and drawn out.
+WEB, WEB_RADII, WEB_PULL = MM * np.array([[63, 37, -5], [15, 11, 16], [5, 3, 0]])
+# MakeHuman's knuckle pivots lie almost at the webs.
 KNUCKLE_SETBACKS = MM * np.array([7.0, 3.0, 5.0, 7.0])
 HAND_ENDS_AT = -16 * MM
 BASES = [1, 5, 9, 13, 17]
@@ -132,6 +142,7 @@ def flat_skeletons(joints: np.ndarray, random: np.random.Generator) -> np.ndarra
     """MANO's mean skeleton, varied as MakeHuman's people vary, and further by finger and by bone."""
     people = len(joints)
     lengths = np.linalg.norm(np.diff(joints[:, 1:].reshape(people, 5, 4, 3), axis=2), axis=-1)
+    lengths **= 0.35  # MakeHuman's finger-length slider goes far beyond real people.
     lengths *= 1 + random.normal(0, 0.025, (people, 5, 1)) + random.normal(0, 0.025, (people, 1, 3))
     bases = joints[:, BASES] - joints[:, :1] + random.normal(0, 0.8 * MM, (people, 5, 3))
     bases[:, :, 1] *= 1 + random.normal(0, 0.03, (people, 1))
@@ -185,25 +196,38 @@ def shape_space(vertices: np.ndarray, joints: np.ndarray, hand_vertex_count: int
     }
 
 
-def bake(sampled: dict[str, np.ndarray]) -> dict[str, np.ndarray]:
-    random, arms = np.random.default_rng(0), aligned_arms(sampled)
-    mean = arms.vertices.mean(axis=0)
-    mean_joints, nails = locate_joints(arms)
-    weights = skin_weights(mean, mean_joints, arms.on_finger)
-
-    # Flesh is added along normals that are smoothed, or it would tear at the nails' folds.
+def fleshed_out(arms: Arms, joints: np.ndarray, random: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
+    """Everyone's vertices and joints; the fingertips stay on the skin."""
+    mean, people = arms.vertices.mean(axis=0), len(arms.vertices)
+    # Along normals that are smoothed, or the skin would tear at the nails' folds.
     nearness = np.exp(-((np.linalg.norm(mean - mean[:, None], axis=-1) / (2.5 * MM)) ** 2))
     normals = unit(nearness @ vertex_normals(mean, arms.faces))
-    flesh = random.normal(FLESH, FLESH_DEVIATION, len(arms.sizes))[:, None, None]
-    joints = peoples_joints(arms, mean_joints)
-    joints[:, 4::4] += (flesh + FINGER_FLESH + 0.5 * MM) * unit(joints[:, 4::4] - joints[:, 3::4])
+    all_over = random.normal(FLESH, FLESH_DEVIATION, (people, 1))
+    pads = sum(MM * depth * np.exp(-(((mean / MM - at) / radii) ** 2).sum(axis=1)) for at, radii, depth in PADS)
+    flesh = all_over + arms.on_finger @ FINGER_FLESH + pads * random.uniform(0.3, 1.7, (people, 1))
+    in_web = np.exp(-(((mean - WEB) / WEB_RADII) ** 2).sum(axis=1))
+    vertices = arms.vertices + flesh[..., None] * normals + in_web[:, None] * WEB_PULL
+
+    joints = joints.copy()
+    joints[:, 4::4] += (all_over + FINGER_FLESH + 0.5 * MM)[..., None] * unit(joints[:, 4::4] - joints[:, 3::4])
+    return relaxation(arms.faces, 0.6 * in_web, 4) @ vertices, joints
+
+
+def bake(sampled: dict[str, np.ndarray]) -> dict[str, np.ndarray]:
+    random, arms = np.random.default_rng(0), aligned_arms(sampled)
+    mean_joints, nails = locate_joints(arms)
+    vertices, joints = fleshed_out(arms, peoples_joints(arms, mean_joints), random)
+    mean = vertices.mean(axis=0)
+    weights = skin_weights(mean, mean_joints, arms.on_finger)
     flat = flat_skeletons(joints, random)
-    flesh = flesh + FINGER_FLESH * arms.on_finger.sum(axis=1, keepdims=True)
-    people = zip(arms.vertices + flesh * normals, joints, flat, strict=True)
+    people = zip(vertices, joints, flat, strict=True)
     vertices = np.array([flattened(skin, relaxed, nails, straight, weights) for skin, relaxed, straight in people])
 
+    elbow = [start for start, _ in rim(arms.faces)]
+    vertices[:, elbow, 0] = vertices[:, elbow, 0].min(axis=1, keepdims=True)  # A flat end, for a clean cap.
+
     scales = (1 + arms.sizes * LENGTH_DEVIATION / HAND_LENGTH)[:, None, None]
-    hand_vertex_count = int((mean[:, 0] > HAND_ENDS_AT).sum())
+    hand_vertex_count = int((arms.vertices[:, :, 0].mean(axis=0) > HAND_ENDS_AT).sum())
     return {
         **rig_arrays(),
         **sparse(weights),

@@ -1,9 +1,10 @@
 """Skin weights about MANO's joint centres; MakeHuman's own are painted for other pivots."""
 
 import numpy as np
-from arm_geometry import distance_to_path, smoothstep, unit
+from arm_geometry import distance_to_path, smoothstep
 from hand_rig import ARCH, BASE_ABDUCTION, BASE_HALF, CARRIERS, END_HALF, HINGES, MIDDLE_HALF, MM
 
+from ipnet_ros.hand.geometry import unit
 from ipnet_ros.hand.model import FIRST_HINGE_BONE, FOREARM_BONE, HALF_WRIST_BONE, PALM_BONE
 
 BONE_COUNT = FIRST_HINGE_BONE + 5 * HINGES
@@ -29,9 +30,11 @@ def skin_weights(vertices: np.ndarray, joints: np.ndarray, on_finger: np.ndarray
             for joint, following, (start, end) in zip(fingers[finger, :3], fingers[finger, 1:], blends, strict=True)
         ]
         if finger == 0:
-            share, bend[0] = share * bend[0], share * bend[0]
-            weights[:, hinge_bone(0, BASE_ABDUCTION)] = share * (1 - bend[0])
-            weights[:, hinge_bone(0, CARRIERS[0])] = share * bend[0]
+            # The ball and the web swing with the thumb, but neither twist nor bend with it.
+            swing = share * bend[0]
+            weights[:, hinge_bone(0, BASE_ABDUCTION)] = swing * (1 - swing**2)
+            weights[:, hinge_bone(0, CARRIERS[0])] = swing**3
+            bend[1] *= swing**2
         else:
             metacarpal = hinge_bone(finger, ARCH)
             weights[:, metacarpal] = share * smoothstep(vertices[:, 0], 5 * MM, 55 * MM)
@@ -60,8 +63,10 @@ def _territories(vertices: np.ndarray, fingers: np.ndarray, on_finger: np.ndarra
     distances = np.stack([distance_to_path(vertices, ray) for ray in rays], axis=1)
     nearest = distances.min(axis=1)
     shares = np.exp((nearest[:, None] - distances) / (3 * MM))
-    thumb = smoothstep(nearest - distance_to_path(vertices, fingers[0]), -20 * MM, 20 * MM)[:, None]
+    thumb = smoothstep(nearest - distance_to_path(vertices, fingers[0]), -22 * MM, 26 * MM)[:, None]
     by_distance = np.hstack([thumb, (1 - thumb) * shares / shares.sum(axis=1, keepdims=True)])
+    beyond_web = (vertices - fingers[0, 1]) @ unit(fingers[0, 2] - fingers[0, 1])
+    on_finger = np.column_stack([on_finger[:, 0] * smoothstep(beyond_web, 0.0, 25 * MM), on_finger[:, 1:]])
     return on_finger + (1.0 - on_finger.sum(axis=1, keepdims=True)) * by_distance
 
 
