@@ -11,7 +11,7 @@ from functools import cached_property
 import numpy as np
 
 from ipnet_ros.camera.depth import DepthFrame
-from ipnet_ros.camera.intrinsics import project_point
+from ipnet_ros.camera.intrinsics import Lens, project_point
 from ipnet_ros.compiled import kernel
 
 CUBE_HALF_M = 0.125
@@ -65,24 +65,21 @@ def look_along(forward: np.ndarray, up: np.ndarray) -> np.ndarray:
 
 
 @kernel
-def _slope(pixel: int, size: int, distance: float) -> float:
-    return ((2 * pixel + 1) / size - 1) * CUBE_HALF_M / distance
+def _slopes(size: int, distance: float) -> np.ndarray:
+    return ((2 * np.arange(size) + 1) / size - 1) * CUBE_HALF_M / distance
 
 
 @kernel
-def _source_pixels(
-    lens: np.ndarray, width: int, height: int, axes: np.ndarray, distance: float, size: int
-) -> np.ndarray:
+def _source_pixels(lens: Lens, width: int, height: int, axes: np.ndarray, distance: float, size: int) -> np.ndarray:
     indices = np.empty((size, size), np.int64)
+    (xa, xb, xc), (ya, yb, yc), (za, zb, zc) = axes[0], axes[1], axes[2]
+    slopes = _slopes(size, distance)
     for row in range(size):
-        b = _slope(row, size, distance)
+        b = slopes[row]
         for column in range(size):
-            a = _slope(column, size, distance)
-            x = axes[0, 0] * a + axes[0, 1] * b + axes[0, 2]
-            y = axes[1, 0] * a + axes[1, 1] * b + axes[1, 2]
-            z = axes[2, 0] * a + axes[2, 1] * b + axes[2, 2]
-            u, v = project_point(lens, x, y, max(z, 1e-3))
-            inside = -0.5 <= u < width - 0.5 and -0.5 <= v < height - 0.5
+            a = slopes[column]
+            u, v = project_point(lens, xa * a + xb * b + xc, ya * a + yb * b + yc, max(za * a + zb * b + zc, 1e-3))
+            inside = (u >= -0.5) & (u < width - 0.5) & (v >= -0.5) & (v < height - 0.5)
             indices[row, column] = int(v + 0.5) * width + int(u + 0.5) if inside else -1
     return indices
 
@@ -91,11 +88,12 @@ def _source_pixels(
 def _lift(depth: np.ndarray, axes: np.ndarray, distance: float) -> np.ndarray:
     size = len(depth)
     crop = np.empty((CROP_CHANNELS, size, size), np.float32)
+    slopes = _slopes(size, distance)
     near, far = distance - CUBE_HALF_M, distance + CUBE_HALF_M
     for row in range(size):
-        b = _slope(row, size, distance)
+        b = slopes[row]
         for column in range(size):
-            a = _slope(column, size, distance)
+            a = slopes[column]
             along = depth[row, column] / max(axes[2, 0] * a + axes[2, 1] * b + axes[2, 2], 1e-3)
             foreground = 0 < along < far
             along = max(along, near) if foreground else far

@@ -15,6 +15,8 @@ DISTORTION_MODELS = ("plumb_bob", "rational_polynomial", "equidistant")
 FOCAL_RANGE_PX = (10.0, 100_000.0)
 _UNTIL_CONVERGED = (cv2.TERM_CRITERIA_COUNT | cv2.TERM_CRITERIA_EPS, 100, 1e-6)
 
+Lens = tuple[float, ...]
+
 
 @dataclass(frozen=True)
 class Intrinsics:
@@ -69,10 +71,10 @@ class Intrinsics:
         return not self.is_fisheye and not any(self.distortion)
 
     @cached_property
-    def lens(self) -> np.ndarray:
+    def lens(self) -> Lens:
         """What `project_point` takes: fx, fy, cx, cy, eight coefficients, and 1 for a fisheye."""
         coefficients = (*self.distortion, *[0.0] * 8)[:8]
-        return np.array([self.fx, self.fy, self.cx, self.cy, *coefficients, self.is_fisheye], np.float64)
+        return (self.fx, self.fy, self.cx, self.cy, *coefficients, float(self.is_fisheye))
 
     def project(self, points: ArrayLike) -> np.ndarray:
         """Pixels (..., 2) of points (..., 3); NaN behind the camera."""
@@ -85,9 +87,9 @@ class Intrinsics:
         if not self.is_pinhole and rays.size:
             flat, unit = rays.reshape(-1, 1, 2), np.eye(3)
             if self.is_fisheye:
-                flat = cv2.fisheye.undistortPoints(flat, unit, self.lens[4:8])
+                flat = cv2.fisheye.undistortPoints(flat, unit, np.array(self.lens[4:8]))
             else:
-                flat = _undistort(flat, self.lens[4:12])
+                flat = _undistort(flat, np.array(self.lens[4:12]))
             rays = flat.reshape(rays.shape)
         return np.concatenate([rays, np.ones_like(rays[..., :1])], axis=-1) * np.asarray(z)[..., None]
 
@@ -99,7 +101,7 @@ def _undistort(rays: np.ndarray, coefficients: np.ndarray) -> np.ndarray:
 
 
 @kernel
-def project_point(lens: np.ndarray, x: float, y: float, z: float) -> tuple[float, float]:
+def project_point(lens: Lens, x: float, y: float, z: float) -> tuple[float, float]:
     if z <= 0:
         return np.nan, np.nan
     x, y = x / z, y / z
@@ -118,7 +120,7 @@ def project_point(lens: np.ndarray, x: float, y: float, z: float) -> tuple[float
 
 
 @kernel
-def _project(lens: np.ndarray, points: np.ndarray) -> np.ndarray:
+def _project(lens: Lens, points: np.ndarray) -> np.ndarray:
     pixels = np.empty((len(points), 2))
     for i in range(len(points)):
         pixels[i, 0], pixels[i, 1] = project_point(lens, points[i, 0], points[i, 1], points[i, 2])

@@ -1,0 +1,40 @@
+"""What happens to an image besides the sensor's noise: cloth, dark surfaces, masks and borders."""
+
+import math
+
+import cv2
+import numpy as np
+
+from ipnet_ros.simulation.scene import Rendering
+from ipnet_ros.simulation.sensors import Sensor
+from ipnet_ros.simulation.solids import BODY, FIRST_HAND, FOREARM, FURNITURE, HELD, SLEEVE
+
+
+def observe_with_mishaps(
+    rng: np.random.Generator, rendering: Rendering, sensor: Sensor, focal: float, hand_box: np.ndarray | None
+) -> np.ndarray:
+    """`hand_box` is the subject's left, top, right and bottom in pixels, when there is one."""
+    depth, labels = rendering.depth, rendering.labels
+    folds = cv2.resize(rng.standard_normal((14, 14), np.float32), depth.shape[::-1], interpolation=cv2.INTER_LINEAR)
+    depth = depth + folds * (((labels == SLEEVE) | (labels == BODY)) * np.float32(rng.uniform(0, 0.006)))
+    depth = sensor.observe(depth, focal, rng)
+
+    mishap = rng.random()
+    if mishap < 0.08 and hand_box is not None:  # A segmentation mask that keeps the hand alone.
+        depth *= labels >= FIRST_HAND
+    elif mishap < 0.12:  # Black sleeves.
+        depth *= (labels != SLEEVE) & (labels != FOREARM)
+    elif mishap < 0.17:  # Black, shiny or glass things.
+        depth *= (labels != (HELD, HELD, FURNITURE, BODY)[rng.integers(4)]) | (folds > rng.uniform(-1, 2))
+    elif mishap < 0.24 and hand_box is not None:  # A region of interest.
+        margins = rng.uniform(-0.02, (0.3, 0.3, 0.3, 0.3)) * (hand_box[2:] - hand_box[:2]).max() * (-1, -1, 1, 1)
+        left, top, right, bottom = (max(math.floor(edge), 0) for edge in hand_box + margins)
+        depth[:top] = depth[bottom:] = depth[:, :left] = depth[:, right:] = 0
+    elif mishap < 0.32 and hand_box is not None:  # The image's border, through the hand or near it.
+        axis, inward = int(rng.integers(2)), rng.uniform(-0.3, 0.35)
+        lines, low, high = depth.T if axis == 0 else depth, hand_box[axis], hand_box[axis + 2]
+        if rng.random() < 0.5:
+            lines[: max(int(low + inward * (high - low)), 0)] = 0
+        else:
+            lines[max(int(high - inward * (high - low)), 0) :] = 0
+    return depth

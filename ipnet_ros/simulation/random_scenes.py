@@ -1,0 +1,145 @@
+"""Random scenes as users have them, and random places for the camera."""
+
+import math
+
+import numpy as np
+
+from ipnet_ros.hand.model import load_hand_model
+from ipnet_ros.hand.skeleton import Side
+from ipnet_ros.hand.state import MIRROR
+from ipnet_ros.simulation import objects
+from ipnet_ros.simulation.contact import clearance
+from ipnet_ros.simulation.grasps import random_grasp
+from ipnet_ros.simulation.people import EYES, Arm, Clothes, body, forearm_frame, make_arm, palm_down_roll
+from ipnet_ros.simulation.poses import random_pose
+from ipnet_ros.simulation.scene import UP, Scene, Viewpoint
+from ipnet_ros.simulation.solids import BOX, NO_SOLIDS, lowest_point, moved, random_rotation, solid, turn, unit
+
+_BODIES = 1000
+_FLOOR = -1.1
+
+
+def random_scene(rng: np.random.Generator, side: Side, holding: bool, clutter: bool, reserved: bool = False) -> Scene:
+    """A person whose first arm is the subject. With `clutter` come a room and, mostly, a table with things on it."""
+    at_table = clutter and rng.random() < (0.8 if holding else 0.45)
+    shape = np.clip(rng.standard_normal(load_hand_model().shape_count), -2.5, 2.5)
+    scale = rng.uniform(0.72, 1.0) if rng.random() < 0.1 else rng.normal(1.01, 0.035)
+    clothes = Clothes.random(rng)
+
+    def arm(side: Side, wrist: np.ndarray, holding: bool) -> Arm:
+        flat = _placed_arm(rng, side, wrist, at_table, shape, scale, clothes)
+        return _filled(rng, flat, holding, at_table, reserved)
+
+    low, high = ((0.22, -0.4, -0.45), (0.48, 0.1, -0.2)) if at_table else ((0.18, -0.42, -0.35), (0.48, 0.08, 0.2))
+    wrist = rng.uniform(low, high)
+    arms, other_side = [arm(side, wrist, holding)], _other(side)
+    if rng.random() < 0.3:
+        # Beside the first hand, or wherever the other arm happens to be.
+        near = wrist * MIRROR["left"] + rng.normal((0, -0.16, 0), (0.06, 0.07, 0.03 if at_table else 0.08))
+        second = arm(other_side, near if rng.random() < 0.6 else rng.uniform(low, high), rng.random() < 0.2)
+        if np.linalg.norm(second.hand.joints[::2, None] - arms[0].hand.joints[::2], axis=2).min() > 0.025:
+            arms.append(second)
+
+    parts, table_height = [body(int(rng.integers(_BODIES)))], None
+    if at_table:
+        lowest = min(min(arm.vertices[:, 2].min(), lowest_point(arm.held_solids)) for arm in arms)
+        table_height = lowest - (0.0 if rng.random() < 0.5 else 0.25 * rng.random() ** 2)
+        parts.append(table(rng, table_height, arms, reserved))
+    if clutter:
+        parts.append(room(rng, arms))
+    return Scene(tuple(arms), np.vstack(parts), table_height)
+
+
+def handless_scene(rng: np.random.Generator, reserved: bool = False) -> Scene:
+    height = rng.uniform(-0.45, -0.25)
+    person = body(int(rng.integers(_BODIES))) if rng.random() < 0.4 else NO_SOLIDS
+    return Scene((), np.vstack([person, table(rng, height, [], reserved), room(rng, [])]), height)
+
+
+def _other(side: Side) -> Side:
+    return "left" if side == "right" else "right"
+
+
+def _placed_arm(
+    rng: np.random.Generator,
+    side: Side,
+    wrist: np.ndarray,
+    at_table: bool,
+    shape: np.ndarray,
+    scale: float,
+    clothes: Clothes,
+) -> Arm:
+    forearm = forearm_frame(wrist, rng.uniform(0.1, 1.4 if at_table else 1.1))
+    roll = rng.uniform(-1.9, 1.4) if rng.random() < 0.6 else rng.normal(-1.3, 0.35)
+    flexion, deviation = rng.normal(-0.2, 0.48), rng.normal(-0.08, 0.22)
+    if at_table and rng.random() < 0.6:
+        roll = palm_down_roll(forearm) + abs(rng.normal(0, 0.5))
+        flexion = math.asin(forearm[2, 0]) + rng.normal(0.1, 0.35)
+    bend = (min(max(flexion, -1.25), 1.15), min(max(deviation, -0.6), 0.4))
+    return make_arm(side, wrist, forearm @ turn(0, roll), bend, shape, scale, clothes)
+
+
+def _filled(rng: np.random.Generator, arm: Arm, holding: bool, upright: bool, reserved: bool) -> Arm:
+    rest = load_hand_model().rest_joints(arm.hand.shape)
+    if not holding:
+        return arm.posed(random_pose(rng, rest))
+    if upright and rng.random() < 0.8:
+        turned = (arm.hand.rotation * MIRROR[arm.hand.side]).T @ turn(2, rng.uniform(0, 2 * math.pi))
+    elif rng.random() < 0.6:  # Its axis across the palm, as a handle is held.
+        turned = turn(2, rng.normal(-0.25, 0.3)) @ turn(0, -math.pi / 2) @ turn(2, rng.uniform(0, 2 * math.pi))
+    else:
+        turned = random_rotation(rng)
+    return arm.posed(*random_grasp(rng, rest, moved(objects.random_object(rng, reserved), turned)))
+
+
+def _clear_of(arms: list[Arm], things: list[np.ndarray]) -> np.ndarray:
+    if arms:
+        points = np.vstack([arm.vertices[::40] for arm in arms])
+        spheres = np.column_stack([points, np.full(len(points), 0.008)])
+        things = [thing for thing in things if clearance(spheres, thing) > 0]
+    return np.vstack([NO_SOLIDS, *things])
+
+
+def table(rng: np.random.Generator, height: float, arms: list[Arm], reserved: bool = False) -> np.ndarray:
+    """A table before the person, with things on it that touch no arm."""
+    near, deep, wide = rng.uniform((0.13, 0.25, 0.4), (0.3, 0.55, 0.9)).tolist()
+    places = rng.uniform((near + 0.05, -0.45, 0), (near + 0.6, 0.45, 2 * math.pi), (rng.integers(12), 3))
+    things = [objects.standing(objects.random_object(rng, reserved), x, y, height, yaw) for x, y, yaw in places]
+    x, y, yaw = rng.uniform((near + 0.1, -0.5, 0), (near + 0.6, 0.5, 2 * math.pi)).tolist()
+    extra = rng.random()
+    if extra < 0.12:
+        things.append(moved(objects.gripper(rng), random_rotation(rng), (x, y, height + rng.uniform(0.1, 0.35))))
+    elif extra < 0.22:
+        things.append(objects.standing(objects.plant(rng), x, y, height, yaw))
+    elif extra < 0.4:  # A screen, a keyboard, a pile of books.
+        half_size = tuple(rng.permutation(rng.uniform((0.008, 0.07, 0.12), (0.05, 0.16, 0.25))))
+        things.append(objects.standing(solid(BOX, (0, 0, 0), half_size), x, y, height, yaw))
+    top = solid(BOX, (near + deep, 0, height - 0.018), (deep, wide, 0.018))
+    return np.vstack([top, _clear_of(arms, things)])
+
+
+def room(rng: np.random.Generator, arms: list[Arm]) -> np.ndarray:
+    """A floor, a wall behind the person, and furniture."""
+    wall = moved(solid(BOX, (-rng.uniform(0.3, 2.0), 0, 0), (0.05, 3, 2)), turn(2, rng.normal(0, 0.5)))
+    things = [wall]
+    for bearing, reach, yaw in rng.uniform((0, 0.6, 0), (2 * math.pi, 1.4, 2 * math.pi), (rng.integers(3), 3)):
+        cabinet = solid(BOX, (0, 0, 0), tuple(rng.uniform((0.02, 0.02, 0.2), (0.3, 0.4, 0.8))))
+        piece = objects.chair(rng) if rng.random() < 0.4 else cabinet
+        things.append(objects.standing(piece, reach * math.cos(bearing), reach * math.sin(bearing), _FLOOR, yaw))
+    return np.vstack([solid(BOX, (0, 0, _FLOOR - 0.05), (4, 4, 0.05)), _clear_of(arms, things)])
+
+
+def random_viewpoint(rng: np.random.Generator, scene: Scene, target: np.ndarray, distance: float) -> Viewpoint:
+    """Facing the person, over their shoulder, or anywhere above the table; mostly level, sometimes rolled."""
+    kind = rng.random()
+    if kind < 0.12:
+        direction = unit(unit(EYES - target) + rng.normal(0, 0.2, 3))
+        distance = min(distance, max(math.dist(EYES, target) - 0.06, 0.25))
+    elif kind < (0.55 if scene.table_height is None else 0.3):
+        direction = unit(rng.normal((1, 0, 0.1), 0.35))
+    else:
+        direction = unit(rng.normal((0.3, 0, 0.2)))
+    if scene.table_height is not None and direction[2] < 0.1:
+        direction = unit(np.array([direction[0], direction[1], 0.1 + abs(direction[2])]))
+    up = UP + rng.normal(0, 0.1 if rng.random() < 0.7 else 10, 3)
+    return Viewpoint.looking_at(target, target + distance * direction, up)
