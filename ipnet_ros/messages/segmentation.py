@@ -17,6 +17,7 @@ _REACH_M = 0.25  # Whatever goes on past this distance from the hand is furnitur
 _SPACING_M = 0.005
 _SKIN_M = 0.012  # Covers the error of the fit and the gaps between vertices.
 _TOUCH_M = 0.025
+_GRIP_M = 0.07  # An object in front of the palm hides where it touches.
 _DEPTH_EDGE_M = 0.03
 _SMALLEST_OBJECT_M2 = 0.0006
 _NEIGHBOURS = np.ones((3, 3), np.uint8)
@@ -57,15 +58,15 @@ def _label_around(frame: DepthFrame, hand: Hand, skin: KDTree, owners: np.ndarra
     distance, owner = np.full(near.shape, np.inf), np.full(near.shape, -1)
     distance[near], vertex = skin.query(points[near], distance_upper_bound=_TOUCH_M)
     owner[near] = owners.take(vertex, mode="clip")
-    is_ours = owner == hand.track_id
+    is_ours = (owner == hand.track_id) & (distance < _TOUCH_M)
 
     from_wrist = (points - hand.joints[WRIST]) @ hand.rotations[WRIST][:, 0]
     held = _held_pieces(
         points[..., 2],
         free=measured & (distance > _SKIN_M),
-        gripped=is_ours & (distance < _TOUCH_M) & (from_wrist > 0.04),
+        gripped=(radius < _GRIP_M) | (is_ours & (from_wrist > 0.04)),
         # The forearm is no object, even when a sleeve hides its far end.
-        ruled_out=(radius > _REACH_M) | ((from_wrist < 0) & is_ours & (distance < _TOUCH_M)),
+        ruled_out=(radius > _REACH_M) | (is_ours & (from_wrist < 0)),
         fewest_points=_SMALLEST_OBJECT_M2 / (stride * pixel_m) ** 2,
     )
     labels = np.where(is_ours & (distance <= _SKIN_M), HAND, held * HELD)

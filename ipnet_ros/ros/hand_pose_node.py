@@ -1,0 +1,142 @@
+"""The lifecycle node that tracks hands in a depth topic."""
+
+import time
+import traceback
+from dataclasses import asdict
+from typing import Any
+
+from rcl_interfaces.msg import SetParametersResult
+from rclpy.lifecycle import LifecycleNode, LifecycleState, TransitionCallbackReturn
+from rclpy.parameter import Parameter
+from rclpy.serialization import deserialize_message
+from sensor_msgs.msg import CameraInfo
+
+from ipnet_ros.camera.camera_info import decode_intrinsics
+from ipnet_ros.camera.depth import DepthFrame
+from ipnet_ros.camera.image_message import decode_depth
+from ipnet_ros.errors import Error, InputError
+from ipnet_ros.messages.geometry import make_header
+from ipnet_ros.ros.depth_input import Arrival, DepthInput
+from ipnet_ros.ros.health import Health, Tracked
+from ipnet_ros.ros.newest_frame import NewestFrameWorker
+from ipnet_ros.ros.outputs import Outputs
+from ipnet_ros.ros.parameters import declare_options, warn_of_unknown_parameters, with_changes
+from ipnet_ros.ros.running import run
+from ipnet_ros.ros.settings import NodeSettings
+from ipnet_ros.tracking.options import TrackerOptions
+from ipnet_ros.tracking.tracker import HandTracker
+
+SUCCESS, FAILURE = TransitionCallbackReturn.SUCCESS, TransitionCallbackReturn.FAILURE
+
+
+class HandPoseNode(LifecycleNode):
+    """Configuring loads the tracker and makes the publishers; activating subscribes to the camera."""
+
+    def __init__(self) -> None:
+        super().__init__("hand_pose")
+        self._settings = declare_options(self, NodeSettings)
+        self._options = declare_options(self, TrackerOptions)
+        warn_of_unknown_parameters(self)
+        self.add_on_set_parameters_callback(self._on_parameters)
+        self._is_configured = self._is_active = False
+        if self._settings.autostart and (self.trigger_configure() != SUCCESS or self.trigger_activate() != SUCCESS):
+            raise Error("hand_pose could not start; the reason is logged above")
+
+    def on_configure(self, state: LifecycleState) -> TransitionCallbackReturn:
+        try:
+            self._tracker = HandTracker(**asdict(self._options))
+            self._outputs = Outputs(self)
+        except Exception as error:  # rclpy would swallow it without a word.
+            self.get_logger().error(_describe(error))
+            return FAILURE
+        self._is_configured = True
+        return SUCCESS
+
+    def on_activate(self, state: LifecycleState) -> TransitionCallbackReturn:
+        self._tracker.reset()
+        try:
+            self._input = DepthInput(self, self._settings, lambda arrival: self._worker.offer(arrival))
+        except Exception as error:
+            self.get_logger().error(_describe(error))
+            return FAILURE
+        self._health = Health(self, self._input.why_nothing_arrives, self._facts)
+        self._worker = NewestFrameWorker(self._process, lambda: self._outputs.clear(self._settings))
+        self._is_active = True
+        return SUCCESS
+
+    def on_deactivate(self, state: LifecycleState | None) -> TransitionCallbackReturn:
+        if self._is_active:
+            self._is_active = False
+            self._input.close()
+            self._worker.stop()
+            self._health.close()
+        return SUCCESS
+
+    def on_cleanup(self, state: LifecycleState | None) -> TransitionCallbackReturn:
+        if self._is_configured:
+            self._is_configured = False
+            self._outputs.close()
+            del self._tracker
+        return SUCCESS
+
+    def on_shutdown(self, state: LifecycleState | None) -> TransitionCallbackReturn:
+        self.on_deactivate(state)
+        return self.on_cleanup(state)
+
+    def destroy_node(self) -> None:
+        self.on_shutdown(None)
+        super().destroy_node()
+
+    def _on_parameters(self, parameters: list[Parameter]) -> SetParametersResult:
+        changes = {parameter.name: parameter.value for parameter in parameters}
+        try:
+            settings, options = with_changes(self._settings, changes), with_changes(self._options, changes)
+            if self._is_configured and options != self._options:
+                self._tracker = HandTracker(**asdict(options))
+        except Exception as error:  # A bad request must not stop the tracker that is running.
+            return SetParametersResult(successful=False, reason=_describe(error))
+        self._settings, self._options = settings, options
+        return SetParametersResult(successful=True)
+
+    def _process(self, arrival: Arrival) -> bool:
+        try:
+            self._track(arrival)
+        except Exception as error:  # One frame must never end the node.
+            if not isinstance(error, Error):
+                self._tracker.reset()
+            self._health.refusals.append(f"Refused a frame: {_describe(error)}")
+            return False
+        return True
+
+    def _track(self, arrival: Arrival) -> None:
+        started, settings, tracker = time.monotonic(), self._settings, self._tracker
+        image = _deserialise(arrival.image, arrival.image_type)
+        intrinsics = decode_intrinsics(_deserialise(arrival.camera_info, CameraInfo), settings.rectified)
+        frame = DepthFrame(decode_depth(image), intrinsics)
+        stamp_ns = image.header.stamp.sec * 10**9 + image.header.stamp.nanosec
+        header = make_header(stamp_ns, settings.frame_id or image.header.frame_id)
+        if not header.frame_id:
+            self._health.warnings.append("The images name no frame, so there is no TF; set the parameter frame_id.")
+
+        hands = tracker.track(frame.depth, intrinsics, stamp_ns * 1e-9)
+        self._outputs.publish(settings, header, hands, frame, tracker.crops)
+        finished, age_s = time.monotonic(), (self.get_clock().now().nanoseconds - stamp_ns) * 1e-9
+        self._health.tracked.append(Tracked(finished - started, finished - arrival.time, age_s, len(hands)))
+
+    def _facts(self) -> dict[str, object]:
+        return {"depth_topic": self._input.topic, "dropped_frames": self._worker.dropped}
+
+
+def _deserialise(serialised: bytes, message_type: type) -> Any:
+    try:
+        return deserialize_message(serialised, message_type)
+    except (RuntimeError, ValueError, SystemError) as error:
+        raise InputError(f"the {message_type.__name__} message cannot be read: {error}") from error
+
+
+def _describe(error: Exception) -> str:
+    return str(error) if isinstance(error, Error) else "an unexpected error\n" + traceback.format_exc()
+
+
+def main() -> None:
+    run(HandPoseNode)

@@ -1,0 +1,52 @@
+"""A depth camera that looks at simulated hands."""
+
+import time
+from dataclasses import dataclass
+
+from rclpy.node import Node
+from sensor_msgs.msg import CameraInfo, Image
+
+from ipnet_ros.hand.skeleton import SIDES
+from ipnet_ros.messages.cdr import serialise
+from ipnet_ros.messages.geometry import make_header
+from ipnet_ros.messages.sensors import make_camera_info, make_image
+from ipnet_ros.ros.parameters import declare_options, warn_of_unknown_parameters
+from ipnet_ros.ros.running import run, steady_timer
+from ipnet_ros.ros.settings import parameter
+from ipnet_ros.simulation.sequence import Sequence
+
+
+@dataclass(frozen=True)
+class CameraSettings:
+    seed: int = parameter(0, "Chooses the hand and the scene.", range=(0, 2**31 - 1))
+    script: str = parameter("gestures", "What the hands do, as in `ipnet simulate`.")
+    side: str = parameter("right", "Which hands are in view.", choices=(*SIDES, "both"))
+    sensor: str = parameter("active_stereo", "The kind of depth sensor, as in `ipnet simulate`.")
+    fps: float = parameter(30.0, "Frames a second.", range=(1, 240))
+    frame_id: str = parameter("", "Empty means simulated_camera_optical_frame under the namespace.")
+
+
+class SimulatedCameraNode(Node):
+    def __init__(self) -> None:
+        super().__init__("simulated_camera")
+        settings = declare_options(self, CameraSettings, read_only=True)
+        warn_of_unknown_parameters(self)
+        sides = tuple(side for side in SIDES if settings.side in (side, "both"))
+        self._sequence = Sequence(settings.seed, script=settings.script, sides=sides, sensor=settings.sensor)
+        self._sequence.frame(0)  # Compiles the renderer before the clock starts.
+        self._frame_id = settings.frame_id or f"{self.get_namespace()}/simulated_camera_optical_frame"
+        self._images = self.create_publisher(Image, "depth/image", 2)
+        self._infos = self.create_publisher(CameraInfo, "depth/camera_info", 2)
+        self._started = time.monotonic()
+        steady_timer(self, 1 / settings.fps, self._publish)
+
+    def _publish(self) -> None:
+        header = make_header(self.get_clock().now().nanoseconds, self._frame_id)
+        self._infos.publish(serialise(make_camera_info(header, self._sequence.intrinsics)))
+        if self._images.get_subscription_count():
+            depth = self._sequence.frame(time.monotonic() - self._started).depth
+            self._images.publish(serialise(make_image(header, depth, "16UC1")))
+
+
+def main() -> None:
+    run(SimulatedCameraNode)

@@ -1,0 +1,73 @@
+"""Tracks hands in a depth camera's images. `--show-args` lists the choices."""
+
+from pathlib import Path
+
+from launch.actions import DeclareLaunchArgument, IncludeLaunchDescription, OpaqueFunction, Shutdown
+from launch.conditions import IfCondition
+from launch.launch_description_sources import PythonLaunchDescriptionSource
+from launch.substitutions import LaunchConfiguration
+from launch_ros.actions import Node
+from launch_ros.parameter_descriptions import ParameterValue
+
+from launch import LaunchDescription
+
+SHARE = Path(__file__).parents[1]
+
+# Each is a parameter of the node, and overrides the parameter file when it is given.
+PARAMETERS = {
+    "camera": (str, "auto, realsense, azure_kinect, orbbec, zed, oak, gazebo, or sim to start a simulated camera"),
+    "depth_topic": (str, "an Image or compressedDepth topic, for any other camera"),
+    "camera_info_topic": (str, "needed only where it is not beside the depth topic"),
+    "frame_id": (str, "the camera's optical frame, for images that name a body frame"),
+    "max_hands": (int, "how many hands to follow"),
+    "side": (str, "any, left or right"),
+    "device": (str, "auto, cpu or cuda"),
+    "weights": (str, "a weights file to use instead of the shipped one"),
+    "mano_path": (str, "your MANO_RIGHT.pkl, or the folder or zip that it came in"),
+    "use_sim_time": (bool, "follow /clock"),
+}
+ARGUMENTS = {
+    "params_file": (str(SHARE / "config" / "hand_pose.yaml"), "the node's parameters"),
+    "namespace": ("", "the nodes' namespace, under which the camera is looked for too"),
+    "rviz": ("false", "show the hands in RViz"),
+    "retarget": ("", "a dex-retargeting config; also starts teleoperation"),
+    "urdf_dir": ("", "the folder of the robot hand's URDF, for retarget"),
+}
+
+
+def actions(context):
+    def given(name):
+        return LaunchConfiguration(name).perform(context)
+
+    namespace = given("namespace").strip("/")
+    overrides = {
+        name: ParameterValue(LaunchConfiguration(name), value_type=kind)
+        for name, (kind, _) in PARAMETERS.items()
+        if given(name)
+    }
+    common = {"namespace": namespace or None, "output": "screen"}
+    # launch_ros passes over a missing file with a warning, which would lose a workspace box without a stop.
+    parameters = [str(Path(given("params_file")).expanduser().resolve(strict=True)), overrides]
+    yield Node(package="ipnet_ros", executable="hand_pose_node", parameters=parameters, on_exit=Shutdown(), **common)
+    if given("camera") == "sim":
+        yield Node(package="ipnet_ros", executable="simulated_camera_node", **common)
+    yield Node(
+        package="rviz2",
+        executable="rviz2",
+        arguments=["-d", str(SHARE / "config" / "hand_pose.rviz"), "-f", f"{namespace}/hand_pose_view".lstrip("/")],
+        parameters=[{"use_sim_time": overrides.get("use_sim_time", False)}],
+        condition=IfCondition(LaunchConfiguration("rviz")),
+        **common,
+    )
+    if given("retarget"):
+        yield IncludeLaunchDescription(PythonLaunchDescriptionSource(str(SHARE / "launch" / "teleop.launch.py")))
+
+
+def generate_launch_description():
+    defaults = {name: ("", description) for name, (_, description) in PARAMETERS.items()} | ARGUMENTS
+    return LaunchDescription(
+        [
+            *(DeclareLaunchArgument(name, default_value=value, description=d) for name, (value, d) in defaults.items()),
+            OpaqueFunction(function=lambda context: list(actions(context))),
+        ]
+    )
