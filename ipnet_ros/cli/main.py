@@ -8,6 +8,7 @@ import typer
 
 from ipnet_ros import __version__
 from ipnet_ros.cli.options import ExitStatus, say
+from ipnet_ros.cli.train import export, train
 from ipnet_ros.errors import Error
 
 app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None)
@@ -24,6 +25,10 @@ def _program(
     version: Annotated[bool, typer.Option("--version", callback=_print_version, help="Print the version.")] = False,
 ) -> None:
     """Hand tracking from a depth camera."""
+
+
+app.command()(train)
+app.command()(export)
 
 
 def main(arguments: Sequence[str] | None = None) -> None:

@@ -1,0 +1,99 @@
+"""Sizes and switches of IPNet."""
+
+from dataclasses import dataclass
+from itertools import pairwise
+
+from ipnet_ros.errors import OptionError
+
+BACKBONES = ("unet", "resnet18", "convnext_tiny", "convnext_small", "convnext_base")
+
+
+@dataclass(frozen=True)
+class JointSet:
+    """A hub, five chains that leave it (thumb first, each from base to tip), and loose joints attached to it."""
+
+    hub: int = 0
+    fingers: tuple[tuple[int, ...], ...] = tuple(tuple(range(base, base + 4)) for base in range(1, 21, 4))
+    loose: tuple[int, ...] = ()
+
+    def __post_init__(self) -> None:
+        joints = sorted([self.hub, *self.loose, *(joint for finger in self.fingers for joint in finger)])
+        if joints != list(range(len(joints))):
+            raise OptionError(f"a joint set must name each of 0 to {len(joints) - 1} once, not {joints}")
+
+    @property
+    def count(self) -> int:
+        return 1 + len(self.loose) + sum(map(len, self.fingers))
+
+    @property
+    def bones(self) -> list[tuple[int, int]]:
+        chains = [*self.fingers, *((joint,) for joint in self.loose)]
+        return [bone for chain in chains for bone in pairwise((self.hub, *chain))]
+
+
+@dataclass(frozen=True)
+class IPNetConfig:
+    """The defaults suit one CPU core. Lengths are in cube space; capitals are the paper's ablation switches."""
+
+    joints: JointSet = JointSet()
+    crop_size: int = 96
+    depth_only: bool = False  # the image network sees z alone, not x, y, z and the mask
+    backbone: str = "unet"
+    widths: tuple[int, ...] = (32, 64, 96, 128)  # of the U-Net
+    blocks: tuple[int, ...] = (1, 1, 1, 1)
+    image_width: int = 48
+    reach: float = 0.8
+
+    stages: int = 2  # MC; 0 leaves the image network alone
+    width: int = 64
+    points: int = 128
+    grid_points: bool = True  # points are the feature cells nearest to the hand, not pixels of the crop
+    radii: tuple[float, ...] = (0.2, 0.4)
+    neighbours: int = 8
+    ball_width: int = 32
+    graph_layers: int = 2  # GI; 0 switches it off
+    gated_propagation: bool = True  # learned gates, or else the inverse-distance mean
+    residual_votes: bool = True  # a stage predicts a change to the votes that its anchors imply
+    point_position: bool = True  # PE
+    pose_encoding: bool = True  # HE
+    image_features: bool = True  # FE
+    local_aggregation: bool = True  # LA
+
+    hand_model_stages: tuple[int, ...] = (1,)  # HM: the stages, from 0, that add the model's vertices
+    vertices: int = 48
+    pool_width: int = 32
+
+    def __post_init__(self) -> None:
+        if self.backbone not in BACKBONES:
+            raise OptionError(f"unknown backbone {self.backbone!r}; choose from {', '.join(BACKBONES)}")
+        multiple = 2 ** (len(self.widths) + 1) if self.backbone == "unet" else 32
+        if self.crop_size <= 0 or self.crop_size % multiple:
+            raise OptionError(f"crop_size must be a positive multiple of {multiple}, not {self.crop_size}")
+        available = (self.crop_size // 4 if self.grid_points else self.crop_size) ** 2
+        if not self.neighbours <= self.points <= available:
+            raise OptionError(f"points must be from {self.neighbours} to {available}, not {self.points}")
+        if not set(self.hand_model_stages) <= set(range(self.stages)):
+            raise OptionError(f"hand_model_stages {self.hand_model_stages} must be below stages ({self.stages})")
+        carries_image = self.image_features and not self.hand_model_stages  # a vertex has no image features
+        if not (self.point_position or self.pose_encoding or carries_image):
+            raise OptionError("points need point_position, pose_encoding, or image_features without the hand model")
+
+
+PAPER = IPNetConfig(
+    crop_size=128,
+    depth_only=True,
+    backbone="convnext_tiny",
+    image_width=128,
+    stages=3,
+    width=128,
+    points=1024,
+    grid_points=False,
+    radii=(0.1, 0.2, 0.4),
+    neighbours=64,
+    ball_width=128,
+    graph_layers=3,
+    residual_votes=False,
+    hand_model_stages=(0, 1, 2),
+    vertices=778,
+    pool_width=128,
+)

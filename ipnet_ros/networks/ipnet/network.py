@@ -1,0 +1,68 @@
+"""IPNet, assembled."""
+
+from typing import NamedTuple
+
+from torch import Tensor, nn
+
+from ipnet_ros.networks.ipnet.backbone import make_backbone
+from ipnet_ros.networks.ipnet.cloud import CellChoice, Cloud, Projection
+from ipnet_ros.networks.ipnet.config import IPNetConfig
+from ipnet_ros.networks.ipnet.heads import Heads
+from ipnet_ros.networks.ipnet.mesh import Mesh
+from ipnet_ros.networks.ipnet.stage import Estimate, Stage
+from ipnet_ros.networks.ipnet.votes import VoteHead, Votes, decode
+from ipnet_ros.networks.unet import STRIDE
+
+
+class Prediction(NamedTuple):
+    outputs: dict[str, Tensor]
+    votes: list[Votes]  # the image network's, then each stage's
+    meshes: list[Mesh]
+    cells: Cloud
+    claims: Tensor | None  # with grid points: how near each cell says it is to a joint
+
+
+class IPNet(nn.Module):
+    """Crops (B, 4, S, S) of x, y, z in cube space and a foreground mask, to joints in cube space."""
+
+    OUTPUTS = ("joints", "errors", "presence", "is_right")
+
+    def __init__(self, config: IPNetConfig, pretrained_backbone: bool = False) -> None:
+        super().__init__()
+        self.config = config
+        self.backbone = make_backbone(config, pretrained_backbone)
+        self.pixel_votes = VoteHead(config.image_width, config.joints.count, initial_std=0.001)
+        self.choice = CellChoice(config) if config.grid_points else None
+        self.projection = None if config.grid_points else Projection(config)
+        self.stages = nn.ModuleList(Stage(config, index) for index in range(config.stages))
+        joint_width = config.width if config.stages else config.image_width
+        self.heads = Heads(config.joints.count, joint_width, self.backbone.deepest_width)
+
+    def forward(self, crop: Tensor) -> dict[str, Tensor]:
+        return self.predict(crop).outputs
+
+    def predict(self, crop: Tensor) -> Prediction:
+        """The outputs, and all that the losses need."""
+        maps, deepest = self.backbone(crop[:, 2:3] if self.config.depth_only else crop)
+        grid = crop[:, :, STRIDE // 2 :: STRIDE, STRIDE // 2 :: STRIDE].flatten(2).contiguous()
+        cells = Cloud(grid[:, :3], grid[:, 3:], maps.flatten(2).transpose(1, 2))
+        voters, claims = (cells, None) if self.choice is None else self.choice(cells)
+        code, logits = self.pixel_votes(voters.features)
+        votes = [decode(code, logits, voters.positions, voters.valid, self.config.reach)]
+        meshes = []
+
+        if self.stages:
+            if self.projection is not None:
+                voters, logits = self.projection(crop, voters.features, votes[0])
+            estimate = Estimate(votes[0].joints.detach(), voters, logits.detach())
+            for index, stage in enumerate(self.stages):
+                estimate, stage_votes, joint_features = stage(estimate)
+                votes.append(stage_votes)
+                if index in self.config.hand_model_stages and estimate.mesh is not None:
+                    meshes.append(estimate.mesh)
+            joint_features = joint_features + votes[-1].weights.detach() @ estimate.cloud.features
+        else:
+            joint_features = votes[0].weights.detach() @ voters.features
+
+        outputs = {"joints": votes[-1].joints, **self.heads(votes[0], votes[-1], joint_features, deepest)}
+        return Prediction(outputs, votes, meshes, cells, claims)

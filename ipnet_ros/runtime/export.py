@@ -1,0 +1,92 @@
+"""A torch network to a weights file, and back."""
+
+import copy
+import io
+import json
+import warnings
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import onnx
+import torch
+from torch import Tensor, nn
+
+from ipnet_ros.camera.crop import CROP_CONVENTION
+from ipnet_ros.errors import WeightsError
+from ipnet_ros.hand.model import load_hand_model
+from ipnet_ros.networks.catalogue import build_network
+from ipnet_ros.networks.ipnet.network import IPNet
+from ipnet_ros.runtime.weights import Weights, WeightsInfo, write_weights
+
+OPSET = 18
+DETECTOR_EXAMPLE = (112, 160)
+
+
+def export_network(network: Any, path: Path, samples_seen: int = 0, training: dict[str, Any] | None = None) -> None:
+    """Matrices are stored in half precision, and only once: the graph names them and holds no copy."""
+    network = copy.deepcopy(network).cpu().eval()
+    config, is_pose = network.config, isinstance(network, IPNet)
+    parameters = {name: _stored(tensor) for name, tensor in network.state_dict().items()}
+    if not all(np.isfinite(array).all() for array in parameters.values()):
+        raise WeightsError("the network has parameters that are not finite; training diverged")
+
+    shape = [4, config.crop_size, config.crop_size] if is_pose else [config.channels, *DETECTOR_EXAMPLE]
+    graph = _trace(network, shape, any_size=not is_pose)
+    info = WeightsInfo(
+        kind="ipnet" if is_pose else "detector",
+        config=json.loads(json.dumps(asdict(config))),
+        samples_seen=samples_seen,
+        crop_convention=CROP_CONVENTION,
+        hand_model=load_hand_model().digest if is_pose else "",
+        input_shape=shape,
+        graph_parameters=_leave_out_parameters(graph, parameters),
+        training=training or {},
+    )
+    write_weights(path, Weights(info, parameters, graph.SerializeToString()))
+
+
+def restore_network(weights: Weights) -> nn.Module:
+    network = build_network(weights.info.kind, weights.info.config)
+    try:
+        network.load_state_dict({name: torch.from_numpy(array) for name, array in weights.full_precision().items()})
+    except RuntimeError as error:
+        raise WeightsError(f"these weights do not fit this release's {weights.info.kind} network") from error
+    return network
+
+
+def _stored(tensor: Tensor) -> np.ndarray:
+    # Vectors stay whole: they are small, and batch norm's variances overflow half precision.
+    return (tensor.half() if tensor.dim() > 1 else tensor).contiguous().numpy()
+
+
+def _trace(network: Any, shape: list[int], any_size: bool) -> onnx.ModelProto:
+    """The graph takes a batch of one, so that ONNX Runtime can fold every shape into a constant."""
+    file = io.BytesIO()
+    with warnings.catch_warnings(), torch.no_grad():
+        # The tracing exporter is deprecated, but takes a second where its successor takes twenty.
+        warnings.simplefilter("ignore")
+        torch.onnx.export(
+            network,
+            (torch.zeros(1, *shape),),
+            file,  # type: ignore[arg-type]
+            dynamo=False,
+            opset_version=OPSET,
+            do_constant_folding=False,
+            keep_initializers_as_inputs=True,  # or else equal parameters are merged under one name
+            input_names=["input"],
+            output_names=list(network.OUTPUTS),
+            dynamic_axes={"input": {2: "height", 3: "width"}} if any_size else None,
+        )
+    model = onnx.load_from_string(file.getvalue())
+    del model.graph.input[1:]
+    return model
+
+
+def _leave_out_parameters(model: onnx.ModelProto, parameters: dict[str, np.ndarray]) -> list[str]:
+    left_out = [tensor for tensor in model.graph.initializer if tensor.name in parameters]
+    for tensor in left_out:
+        onnx.external_data_helper.set_external_data(tensor, location="parameters")
+        tensor.ClearField("raw_data")
+    return [tensor.name for tensor in left_out]

@@ -1,0 +1,124 @@
+"""A weights file made ready to run."""
+
+import ctypes
+import logging
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import onnxruntime
+
+from ipnet_ros.errors import OptionError, WeightsError
+from ipnet_ros.runtime.weights import Weights, check_conventions, read_weights
+
+Outputs = dict[str, np.ndarray]
+DEVICES = ("auto", "cpu", "cuda")
+CUDA_TOLERANCE = 0.02
+_log = logging.getLogger(__name__)
+
+
+class Network:
+    """Maps a float32 batch to named outputs. `info` is plain data: kind, samples_seen, checksum and training."""
+
+    def __init__(self, weights: Weights, device: str, run: Callable[[np.ndarray], Outputs]) -> None:
+        self.config, self.device, self._run = weights.info.config, device, run
+        self.info: dict[str, Any] = {
+            "kind": weights.info.kind,
+            "samples_seen": weights.info.samples_seen,
+            "checksum": weights.checksum[:16],
+            "training": weights.info.training,
+        }
+
+    def __call__(self, batch: np.ndarray) -> Outputs:
+        return self._run(np.ascontiguousarray(batch, np.float32))
+
+
+def resolve_device(device: str) -> str:
+    """Gives cpu or cuda. `auto` imports torch only where there is an NVIDIA driver."""
+    if device not in DEVICES:
+        raise OptionError(f"unknown device {device!r}; choose from {', '.join(DEVICES)}")
+    if device == "cpu":
+        return device
+    obstacle = _obstacle_to_cuda()
+    if obstacle and device == "cuda":
+        raise OptionError(f"device 'cuda' was asked for, but {obstacle}")
+    return "cpu" if obstacle else "cuda"
+
+
+def load_network(path: str | Path, device: str = "cpu", kind: str | None = None) -> Network:
+    """Warmed up. CUDA must give the CPU's answer on a probe: if not, `auto` takes the CPU and `cuda` is an error."""
+    path, chosen = Path(path), resolve_device(device)
+    weights = read_weights(path)
+    if kind is not None and weights.info.kind != kind:
+        raise WeightsError(f"{path} holds {weights.info.kind} weights, where {kind} weights are needed")
+    check_conventions(path, weights.info)
+    probe = probe_input(weights.info.input_shape)
+    try:
+        on_cpu = OnnxRunner(weights)
+        expected = on_cpu(probe)
+    except Exception as error:  # ONNX Runtime's errors share no narrower base
+        raise WeightsError(f"ONNX Runtime cannot run {path}: {_first_line(error)}") from error
+
+    if chosen == "cuda":
+        from ipnet_ros.runtime.torch_runner import TorchRunner
+
+        try:
+            on_cuda = TorchRunner(weights, "cuda")
+            check_agreement(on_cuda(probe), expected)
+            return Network(weights, "cuda", on_cuda)
+        except RuntimeError as error:
+            if device == "cuda":
+                raise OptionError(f"CUDA does not work here: {_first_line(error)}; use device 'cpu'") from error
+            _log.warning("using the CPU, because CUDA does not work here: %s", _first_line(error))
+    return Network(weights, "cpu", on_cpu)
+
+
+class OnnxRunner:
+    """One thread, which sleeps between frames."""
+
+    def __init__(self, weights: Weights) -> None:
+        options = onnxruntime.SessionOptions()
+        options.intra_op_num_threads = options.inter_op_num_threads = 1
+        options.add_session_config_entry("session.intra_op.allow_spinning", "0")
+        options.log_severity_level = 3
+        names, parameters = weights.info.graph_parameters, weights.full_precision()
+        self._parameters = [onnxruntime.OrtValue.ortvalue_from_numpy(parameters[name]) for name in names]
+        options.add_external_initializers(names, self._parameters)
+        self._session = onnxruntime.InferenceSession(weights.graph, options, providers=["CPUExecutionProvider"])
+        self._names = [output.name for output in self._session.get_outputs()]
+
+    def __call__(self, batch: np.ndarray) -> Outputs:
+        answers = [self._session.run(self._names, {"input": sample[None]}) for sample in batch]
+        return dict(zip(self._names, map(np.concatenate, zip(*answers, strict=True)), strict=True))
+
+
+def probe_input(shape: list[int]) -> np.ndarray:
+    """A batch of one rippled disc, which passes for a crop and for an overview."""
+    channels, height, width = shape
+    y, x = np.meshgrid(np.linspace(-1, 1, height), np.linspace(-1, 1, width), indexing="ij")
+    disc = np.hypot(x, y) < 0.5
+    planes = [x, y, np.where(disc, 0.1 * np.sin(7 * x + 3 * y), 1), disc]
+    return np.array([[planes[channel % len(planes)] for channel in range(channels)]], np.float32)
+
+
+def check_agreement(found: Outputs, expected: Outputs) -> None:
+    for name, truth in expected.items():
+        if not np.allclose(found[name], truth, rtol=CUDA_TOLERANCE, atol=CUDA_TOLERANCE):
+            raise RuntimeError(f"its {name} differ from the CPU's by {np.abs(found[name] - truth).max():.3g}")
+
+
+def _obstacle_to_cuda() -> str | None:
+    try:
+        ctypes.CDLL("libcuda.so.1")
+    except OSError:
+        return "there is no NVIDIA driver"
+    try:
+        import torch
+    except ImportError:
+        return "torch is not installed"
+    return None if torch.cuda.is_available() else f"torch {torch.__version__} finds no GPU"
+
+
+def _first_line(error: Exception) -> str:
+    return str(error).partition("\n")[0]

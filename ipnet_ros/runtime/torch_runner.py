@@ -1,0 +1,21 @@
+"""Inference with torch, for CUDA."""
+
+import numpy as np
+import torch
+
+from ipnet_ros.runtime.export import restore_network
+from ipnet_ros.runtime.weights import Weights
+
+
+class TorchRunner:
+    def __init__(self, weights: Weights, device: str) -> None:
+        self._device = device
+        self._network = restore_network(weights).to(device).eval()
+        for hands in (2, 1):
+            self(np.zeros((hands, *weights.info.input_shape), np.float32))
+
+    def __call__(self, batch: np.ndarray) -> dict[str, np.ndarray]:
+        # TF32 keeps ten bits, which is enough to change which points a stage picks.
+        with torch.inference_mode(), torch.backends.cudnn.flags(enabled=True, allow_tf32=False):
+            outputs = self._network(torch.tensor(batch, device=self._device))
+            return {name: output.cpu().numpy() for name, output in outputs.items()}

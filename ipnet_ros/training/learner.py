@@ -1,0 +1,93 @@
+"""A network, its optimisers and its running average: everything that one step changes."""
+
+import copy
+from collections.abc import Iterable
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+
+from ipnet_ros.networks.ipnet.loss import Batch
+from ipnet_ros.training.muon import Muon
+from ipnet_ros.training.options import Recipe
+from ipnet_ros.training.tasks import Task
+
+GRADIENT_LIMIT = 2.0
+AVERAGED_STEPS = 500
+HEAD_RATE_SHARE = 0.3  # beside Muon, for all that AdamW trains
+
+
+class Learner:
+    def __init__(self, network: nn.Module, task: Task, recipe: Recipe, device: str) -> None:
+        self.network = network.to(device, memory_format=torch.channels_last).train()  # type: ignore[call-overload]
+        self.average = copy.deepcopy(self.network)
+        self.task, self.device, self.steps = task, device, 0
+        self._precision = torch.bfloat16 if _is_fast_at_bfloat16(device) else torch.float32
+        self._parameters, self._averages = list(self.network.parameters()), list(self.average.parameters())
+
+        hidden = [p for name, p in self.network.named_parameters() if p.dim() > 1 and "head." not in name]
+        others = [p for name, p in self.network.named_parameters() if p.dim() == 1 or "head." in name]
+        rest = torch.optim.AdamW(others, betas=(0.9, 0.99), weight_decay=0.0, fused=True)
+        self._optimisers: list[tuple[torch.optim.Optimizer, float]]
+        if recipe.optimiser == "muon":
+            self._optimisers = [(Muon(hidden, recipe.weight_decay, self._precision), 1.0), (rest, HEAD_RATE_SHARE)]
+        else:
+            self._optimisers = [(torch.optim.AdamW(hidden, weight_decay=recipe.weight_decay, fused=True), 1), (rest, 1)]
+
+    def step(self, batch: Batch, rate: float) -> dict[str, Tensor] | None:
+        """The batch's figures; None if its gradient was not finite, and so nothing was learnt."""
+        for parameter in self._parameters:
+            parameter.grad = None
+        loss, figures = self._score(batch)
+        loss.backward()
+        norm = nn.utils.clip_grad_norm_(self._parameters, GRADIENT_LIMIT, foreach=True)
+        if not (norm + loss).isfinite():
+            return None
+        for optimiser, share in self._optimisers:
+            optimiser.param_groups[0]["lr"] = rate * share
+            optimiser.step()
+        self.steps += 1
+        with torch.no_grad():
+            torch._foreach_lerp_(self._averages, self._parameters, max(1 / AVERAGED_STEPS, 20 / (19 + self.steps)))
+        return {"loss": loss.detach(), **figures}
+
+    @torch.no_grad()
+    def settled_average(self, batches: Iterable[Batch]) -> nn.Module:
+        """The averaged network, ready to evaluate: averaged weights need batch statistics of their own."""
+        for module in self.average.modules():
+            if isinstance(module, nn.BatchNorm1d | nn.BatchNorm2d):
+                module.reset_running_stats()
+                module.momentum = None
+        self.average.train()
+        for batch in batches:
+            if all(tensor.isfinite().all() for tensor in batch.values()):
+                self.task.predict(self.average, batch)
+        return self.average.eval()
+
+    def state(self) -> dict[str, Any]:
+        return {
+            "network": self.network.state_dict(),
+            "average": self.average.state_dict(),
+            "optimisers": [optimiser.state_dict() for optimiser, _ in self._optimisers],
+            "steps": self.steps,
+        }
+
+    def restore(self, state: dict[str, Any]) -> None:
+        """Without optimisers in the state, they start afresh."""
+        self.network.load_state_dict(state["network"])
+        self.average.load_state_dict(state["average"])
+        self.steps = state["steps"]
+        for (optimiser, _), saved in zip(self._optimisers, state["optimisers"], strict=False):
+            # The settings stay those of this run's recipe.
+            optimiser.load_state_dict({**optimiser.state_dict(), "state": saved["state"]})
+
+    def _score(self, batch: Batch) -> tuple[Tensor, dict[str, Tensor]]:
+        with torch.autocast(self.device, torch.bfloat16, enabled=self._precision == torch.bfloat16):
+            prediction = self.task.predict(self.network, batch)
+        return self.task.score(prediction, batch)
+
+
+def _is_fast_at_bfloat16(device: str) -> bool:
+    if device == "cuda":
+        return torch.cuda.is_bf16_supported(including_emulation=False)
+    return torch.cpu._is_avx512_bf16_supported()

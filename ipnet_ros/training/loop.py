@@ -1,0 +1,170 @@
+"""The one training loop."""
+
+import contextlib
+import ctypes
+import json
+import signal
+import threading
+import time
+from collections.abc import Callable, Iterator
+from dataclasses import asdict, replace
+from pathlib import Path
+from typing import Any
+
+import cv2
+import torch
+from torch import Tensor
+
+from ipnet_ros.datasets.simulated import VALIDATION_START
+from ipnet_ros.errors import Error
+from ipnet_ros.networks.catalogue import build_network
+from ipnet_ros.runtime import resolve_device
+from ipnet_ros.runtime.export import export_network
+from ipnet_ros.training.batches import batches
+from ipnet_ros.training.checkpoint import Checkpoint, write_checkpoint
+from ipnet_ros.training.learner import Learner
+from ipnet_ros.training.options import Machine, RunFolder
+from ipnet_ros.training.tasks import make_task
+
+LOG_SECONDS, CHECKPOINT_SECONDS = 60.0, 120.0
+SETTLING_SAMPLES = 1024
+MOST_STEPS_SKIPPED_IN_A_ROW = 50
+Figures = dict[str, float]
+
+
+class DivergedError(Error):
+    """Training no longer gives finite gradients."""
+
+
+class Run:
+    def __init__(self, start: Checkpoint, machine: Machine, pretrained_backbone: bool = False) -> None:
+        self.budget, self.progress, self.machine = start.budget, replace(start.progress), machine
+        self.device = resolve_device(machine.device)
+        if machine.threads:
+            torch.set_num_threads(machine.threads)
+            cv2.setNumThreads(machine.threads)
+        torch.manual_seed(start.recipe.seed)
+        network: Any = build_network(start.recipe.network, start.recipe.config, pretrained_backbone)
+        # In full, so that a later release's defaults cannot change a run that is under way.
+        self.recipe = replace(start.recipe, config=asdict(network.config))
+        self.task = make_task(network.config, self.recipe.paper_loss)
+        self.learner = Learner(network, self.task, self.recipe, self.device)
+        if start.learner is not None:
+            self.learner.restore(start.learner)
+
+    @property
+    def spent(self) -> float:
+        return self.budget.spent(self.progress.samples, self.progress.seconds)
+
+    @property
+    def rate(self) -> float:
+        warmth = min(1.0, (self.learner.steps + 1) / max(1, self.recipe.warmup_steps))
+        return self.recipe.rate * warmth * (1 - self.spent if self.recipe.decay else 1.0)
+
+    def train(self, folder: RunFolder, report: Callable[[Figures], None], advance: Callable[[float], None]) -> bool:
+        """True if the budget is spent, False if SIGINT or SIGTERM came first. Either way there is a checkpoint."""
+        folder.path.mkdir(parents=True, exist_ok=True)
+        self._save(folder)
+        progress, size = self.progress, self.recipe.batch_size
+        stream = batches(self.task, progress.samples_seen, VALIDATION_START, size, self.device, self.machine.workers)
+        window, saved_at, skipped = _Window(), progress.seconds, 0
+        began = time.monotonic() - progress.seconds
+        with _stop_on_signals() as stop, contextlib.closing(stream):  # type: ignore[type-var]
+            while self.spent < 1 and not stop.is_set():
+                figures = self.learner.step(next(stream), self.rate)
+                skipped = skipped + 1 if figures is None else 0
+                if skipped >= MOST_STEPS_SKIPPED_IN_A_ROW:
+                    raise DivergedError(f"{skipped} steps in a row were not finite; the last checkpoint is kept")
+                progress.skipped_steps += figures is None
+                progress.samples += size
+                progress.samples_seen += size
+                progress.seconds = time.monotonic() - began
+                window.add(figures, size)
+                advance(self.spent)
+                if window.seconds >= LOG_SECONDS or self.spent >= 1:
+                    self._log(folder, window, report)
+                    window = _Window()
+                if progress.seconds - saved_at >= CHECKPOINT_SECONDS:
+                    self._save(folder)
+                    saved_at = progress.seconds
+            self._save(folder)
+        return self.spent >= 1
+
+    def export(self, path: Path) -> Figures:
+        """Writes the averaged network, and gives its figures on the reserved samples."""
+        size, seen = self.recipe.batch_size, self.progress.samples_seen
+        recent = batches(self.task, max(0, seen - SETTLING_SAMPLES), max(seen, size), size, self.device)
+        network = self.learner.settled_average(recent)
+        window = _Window()
+        end = VALIDATION_START + self.machine.validation_samples
+        with torch.no_grad():
+            for batch in batches(self.task, VALIDATION_START, end, size, self.device):
+                loss, figures = self.task.score(self.task.predict(network, batch), batch)
+                window.add({"loss": loss, **figures}, size)
+        recipe = {name: value for name, value in asdict(self.recipe).items() if name != "config"}
+        export_network(network, path, seen, {**recipe, "validation": window.means()})
+        return {"samples_seen": seen, **window.means()}
+
+    def _save(self, folder: RunFolder) -> None:
+        write_checkpoint(folder.checkpoint, Checkpoint(self.recipe, self.budget, self.progress, self.learner.state()))
+
+    def _log(self, folder: RunFolder, window: "_Window", report: Callable[[Figures], None]) -> None:
+        line = {
+            "samples_seen": self.progress.samples_seen,
+            "minutes": self.progress.seconds / 60,
+            **window.means(),
+            "rate": self.rate,
+            **window.speeds(),
+            "skipped_steps": self.progress.skipped_steps,
+        }
+        with folder.log.open("a") as file:
+            print(json.dumps(line), file=file)
+        report(line)
+
+
+class _Window:
+    """Running figures since its creation."""
+
+    def __init__(self) -> None:
+        self._sums: dict[str, Tensor] = {}
+        self._batches = self._samples = 0
+        self._began, self._cpu_began = time.monotonic(), time.process_time()
+
+    @property
+    def seconds(self) -> float:
+        return time.monotonic() - self._began
+
+    def add(self, figures: dict[str, Tensor] | None, samples: int) -> None:
+        self._samples += samples
+        if figures is not None:
+            self._batches += 1
+            self._sums = {name: value + self._sums.get(name, 0) for name, value in figures.items()}
+
+    def means(self) -> Figures:
+        return {name: float(total) / self._batches for name, total in self._sums.items()}
+
+    def speeds(self) -> Figures:
+        return {
+            "samples_per_s": self._samples / max(self.seconds, 1e-6),
+            "samples_per_cpu_s": self._samples / max(time.process_time() - self._cpu_began, 1e-6),
+        }
+
+
+@contextlib.contextmanager
+def _stop_on_signals() -> Iterator[threading.Event]:
+    stop = threading.Event()
+    before = {number: signal.signal(number, lambda *_: stop.set()) for number in (signal.SIGINT, signal.SIGTERM)}
+    try:
+        yield stop
+    finally:
+        for number, handler in before.items():
+            signal.signal(number, handler)
+
+
+def keep_freed_memory() -> None:
+    """Stops glibc from handing each step's tensors back to the kernel, only to fault them in again."""
+    trim_threshold, mmap_threshold = -1, -3
+    with contextlib.suppress(OSError):
+        libc = ctypes.CDLL("libc.so.6")
+        libc.mallopt(mmap_threshold, 32 << 20)
+        libc.mallopt(trim_threshold, 1 << 30)

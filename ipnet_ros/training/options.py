@@ -1,0 +1,84 @@
+"""What a training run is told."""
+
+import math
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from ipnet_ros.errors import OptionError
+
+
+@dataclass(frozen=True)
+class Recipe:
+    """All that decides what a run learns. It is kept in the checkpoint, so a resumed run goes on as it began."""
+
+    network: str = "ipnet"
+    config: dict[str, Any] = field(default_factory=dict)
+    batch_size: int = 32
+    rate: float = 0.004
+    weight_decay: float = 0.05
+    optimiser: str = "muon"
+    paper_loss: bool = False
+    warmup_steps: int = 100
+    decay: bool = False  # the rate falls linearly to zero over the run's budget
+    seed: int = 0  # of the initial weights; a sample is decided by its index alone
+
+    def __post_init__(self) -> None:
+        _require(self.optimiser in ("muon", "adamw"), f"unknown optimiser {self.optimiser!r}; choose from muon, adamw")
+        _require(self.batch_size >= 2, f"batch norm needs a batch size of 2 or more, not {self.batch_size}")
+        _require(0 < self.rate < 1, f"the rate must be between 0 and 1, not {self.rate}")
+        _require(0 <= self.weight_decay < 1, f"the weight decay must be from 0 to 1, not {self.weight_decay}")
+
+
+@dataclass(frozen=True)
+class Budget:
+    """The run ends at whichever comes first. Both count from its start, over all its sittings."""
+
+    samples: int | None = None
+    minutes: float | None = None
+
+    def __post_init__(self) -> None:
+        limits = [limit for limit in (self.samples, self.minutes) if limit is not None]
+        _require(bool(limits), "say when to stop: --samples, --minutes or both")
+        _require(all(0 < limit < math.inf for limit in limits), "--samples and --minutes must be above 0")
+
+    def spent(self, samples: int, seconds: float) -> float:
+        """From 0 to 1."""
+        return min(1.0, max(samples / (self.samples or math.inf), seconds / 60 / (self.minutes or math.inf)))
+
+
+@dataclass(frozen=True)
+class Machine:
+    """How a sitting runs; this may change when a run is resumed."""
+
+    device: str = "auto"
+    threads: int | None = None
+    workers: int = 0
+    validation_samples: int = 1024
+
+    def __post_init__(self) -> None:
+        _require(self.threads is None or self.threads >= 1, f"--threads must be 1 or more, not {self.threads}")
+        _require(self.workers >= 0, f"--workers must be 0 or more, not {self.workers}")
+        _require(self.validation_samples >= 0, "--validation-samples must be 0 or more")
+
+
+@dataclass(frozen=True)
+class RunFolder:
+    path: Path
+
+    @property
+    def checkpoint(self) -> Path:
+        return self.path / "checkpoint.pt"
+
+    @property
+    def weights(self) -> Path:
+        return self.path / "weights.safetensors"
+
+    @property
+    def log(self) -> Path:
+        return self.path / "log.jsonl"
+
+
+def _require(condition: bool, complaint: str) -> None:
+    if not condition:
+        raise OptionError(complaint)

@@ -1,0 +1,91 @@
+"""A task is what the loop needs to know about one network: its samples, its loss and its figures."""
+
+from typing import Any, Protocol
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from ipnet_ros.camera.crop import CUBE_HALF_M
+from ipnet_ros.datasets.simulated import detector_sample, pose_sample
+from ipnet_ros.errors import OptionError
+from ipnet_ros.hand.model import load_hand_model
+from ipnet_ros.networks.detector import DetectorConfig, detector_loss
+from ipnet_ros.networks.ipnet.config import IPNetConfig, JointSet
+from ipnet_ros.networks.ipnet.loss import (
+    Batch,
+    claim_loss,
+    distances,
+    head_loss,
+    paper_pose_loss,
+    pose_loss,
+    weighted_mean,
+    whole_pose_weight,
+)
+from ipnet_ros.networks.ipnet.network import Prediction
+
+MM_PER_CUBE_UNIT = 1000 * CUBE_HALF_M
+
+
+class Task(Protocol):
+    def sample(self, index: int) -> dict[str, np.ndarray]: ...
+
+    def predict(self, network: Any, batch: Batch) -> Any: ...
+
+    def score(self, prediction: Any, batch: Batch) -> tuple[Tensor, dict[str, Tensor]]:
+        """The loss, and the figures for the log."""
+
+
+class PoseTask:
+    def __init__(self, config: IPNetConfig, paper_loss: bool) -> None:
+        if config.joints != JointSet():
+            raise OptionError("the simulator labels only the default 21 joints")
+        self.config = config
+        self.pose_loss = paper_pose_loss if paper_loss else pose_loss
+        self.vertices = load_hand_model().spread_vertices(config.vertices)
+
+    def sample(self, index: int) -> dict[str, np.ndarray]:
+        sample = pose_sample(index, self.config.crop_size)
+        return {**sample, "vertices": sample["vertices"][self.vertices]}
+
+    def predict(self, network: Any, batch: Batch) -> Prediction:
+        return network.predict(batch["crop"])
+
+    def score(self, prediction: Prediction, batch: Batch) -> tuple[Tensor, dict[str, Tensor]]:
+        loss = self.pose_loss(prediction, batch, self.config)
+        loss = loss + claim_loss(prediction, batch) + head_loss(prediction.outputs, batch)
+        outputs, whole = prediction.outputs, whole_pose_weight(batch)
+        with torch.no_grad():
+            lengths = {
+                f"stage{stage}_mm" if stage else "image_mm": distances(votes.joints, batch["joints"])
+                for stage, votes in enumerate(prediction.votes)
+            }
+            if prediction.meshes:
+                lengths["mesh_mm"] = distances(prediction.meshes[-1].vertices, batch["vertices"])
+            lengths["expected_mm"] = outputs["errors"]
+            figures = {name: MM_PER_CUBE_UNIT * weighted_mean(length, whole) for name, length in lengths.items()}
+            figures["presence_accuracy"] = _is_correct(outputs["presence"], batch["present"]).mean()
+            figures["side_accuracy"] = weighted_mean(
+                _is_correct(outputs["is_right"], batch["is_right"]), batch["present"]
+            )
+        return loss, figures
+
+
+class DetectorTask:
+    def sample(self, index: int) -> dict[str, np.ndarray]:
+        return detector_sample(index)
+
+    def predict(self, network: Any, batch: Batch) -> dict[str, Tensor]:
+        return network(batch["overview"])
+
+    def score(self, prediction: dict[str, Tensor], batch: Batch) -> tuple[Tensor, dict[str, Tensor]]:
+        loss, terms = detector_loss(prediction, batch)
+        return loss, {name: term.detach() for name, term in terms.items()}
+
+
+def make_task(config: IPNetConfig | DetectorConfig, paper_loss: bool) -> Task:
+    return PoseTask(config, paper_loss) if isinstance(config, IPNetConfig) else DetectorTask()
+
+
+def _is_correct(logits: Tensor, labels: Tensor) -> Tensor:
+    return ((logits > 0) == (labels > 0.5)).float()
