@@ -7,7 +7,9 @@ from typing import Annotated
 import typer
 
 from ipnet_ros import __version__
+from ipnet_ros.cli.evaluate import evaluate
 from ipnet_ros.cli.options import ExitStatus, say
+from ipnet_ros.cli.simulate import simulate
 from ipnet_ros.cli.train import export, train
 from ipnet_ros.errors import Error
 
@@ -27,6 +29,8 @@ def _program(
     """Hand tracking from a depth camera."""
 
 
+app.command()(simulate)
+app.command()(evaluate)
 app.command()(train)
 app.command()(export)
 

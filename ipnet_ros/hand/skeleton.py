@@ -18,3 +18,7 @@ BONES = tuple((PARENTS[joint], joint) for joint in range(1, JOINT_COUNT))
 WRIST, THUMB_TIP, INDEX_TIP, MIDDLE_KNUCKLE = 0, 4, 8, 9
 TIPS = (4, 8, 12, 16, 20)
 PALM = (0, 5, 9, 13, 17)
+
+
+def opposite(side: Side) -> Side:
+    return "left" if side == "right" else "right"

@@ -93,6 +93,13 @@ class Arm:
         return replace(self, hand=replace(self.hand, angles=angles), held=held)
 
 
+def tucked_arm(side: Side) -> np.ndarray:
+    """An arm that hangs down, with its hand in a pocket."""
+    shoulder, elbow, hip = MIRROR[side] * (RIGHT_SHOULDER, (-0.02, -0.235, -0.29), (0.03, -0.12, -0.52))
+    limbs = [rod(shoulder, elbow, 0.055, 0.045, SLEEVE), rod(elbow, hip, 0.045, 0.035, SLEEVE)]
+    return np.vstack([ball(shoulder, 0.056, BODY), ball(elbow, 0.045, SLEEVE), *limbs])
+
+
 def forearm_frame(wrist: np.ndarray, swivel: float) -> np.ndarray:
     """A right forearm that reaches `wrist`, thumb towards the shoulder; `swivel` raises the elbow outwards."""
     reach = wrist - RIGHT_SHOULDER

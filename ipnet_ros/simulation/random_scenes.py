@@ -5,12 +5,12 @@ import math
 import numpy as np
 
 from ipnet_ros.hand.model import load_hand_model
-from ipnet_ros.hand.skeleton import Side
+from ipnet_ros.hand.skeleton import SIDES, Side, opposite
 from ipnet_ros.hand.state import MIRROR
 from ipnet_ros.simulation import objects
 from ipnet_ros.simulation.contact import clearance
 from ipnet_ros.simulation.grasps import random_grasp
-from ipnet_ros.simulation.people import EYES, Arm, Clothes, body, forearm_frame, make_arm, palm_down_roll
+from ipnet_ros.simulation.people import EYES, Arm, Clothes, body, forearm_frame, make_arm, palm_down_roll, tucked_arm
 from ipnet_ros.simulation.poses import random_pose
 from ipnet_ros.simulation.scene import UP, Scene, Viewpoint
 from ipnet_ros.simulation.solids import BOX, NO_SOLIDS, lowest_point, moved, random_rotation, solid, turn, unit
@@ -32,7 +32,7 @@ def random_scene(rng: np.random.Generator, side: Side, holding: bool, clutter: b
 
     low, high = ((0.22, -0.4, -0.45), (0.48, 0.1, -0.2)) if at_table else ((0.18, -0.42, -0.35), (0.48, 0.08, 0.2))
     wrist = rng.uniform(low, high)
-    arms, other_side = [arm(side, wrist, holding)], _other(side)
+    arms, other_side = [arm(side, wrist, holding)], opposite(side)
     if rng.random() < 0.3:
         # Beside the first hand, or wherever the other arm happens to be.
         near = wrist * MIRROR["left"] + rng.normal((0, -0.16, 0), (0.06, 0.07, 0.03 if at_table else 0.08))
@@ -41,6 +41,8 @@ def random_scene(rng: np.random.Generator, side: Side, holding: bool, clutter: b
             arms.append(second)
 
     parts, table_height = [body(int(rng.integers(_BODIES)))], None
+    if len(arms) == 1:
+        parts.append(tucked_arm(other_side))
     if at_table:
         lowest = min(min(arm.vertices[:, 2].min(), lowest_point(arm.held_solids)) for arm in arms)
         table_height = lowest - (0.0 if rng.random() < 0.5 else 0.25 * rng.random() ** 2)
@@ -52,12 +54,8 @@ def random_scene(rng: np.random.Generator, side: Side, holding: bool, clutter: b
 
 def handless_scene(rng: np.random.Generator, reserved: bool = False) -> Scene:
     height = rng.uniform(-0.45, -0.25)
-    person = body(int(rng.integers(_BODIES))) if rng.random() < 0.4 else NO_SOLIDS
-    return Scene((), np.vstack([person, table(rng, height, [], reserved), room(rng, [])]), height)
-
-
-def _other(side: Side) -> Side:
-    return "left" if side == "right" else "right"
+    person = [body(int(rng.integers(_BODIES))), *map(tucked_arm, SIDES)] if rng.random() < 0.4 else []
+    return Scene((), np.vstack([*person, table(rng, height, [], reserved), room(rng, [])]), height)
 
 
 def _placed_arm(

@@ -184,7 +184,7 @@ def _corrupt(depth: np.ndarray, focal: float, noise: Noise, texture: np.ndarray,
             left, right = depth[v, max(u - 1, 0)], depth[v, min(u + 1, width - 1)]
             behind, before = max(above, below, left, right) - z, z - min(above, below, left, right)
             speckle = white[(at[5] + column) & wrap, 3]
-            chance = 0.5 + 0.25 * bumps[bump, 2]
+            chance = min(max(0.5 + 0.25 * bumps[bump, 2], 0.0), 1.0)
             lost = waves[wave, 1] > noise.holes
             if max(behind, before) > max(z * jump_slope, 0.03):
                 lost |= chance < (noise.edge_loss if behind > before else noise.rim_loss) * 1.5 - 0.25

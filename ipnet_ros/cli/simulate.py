@@ -1,0 +1,55 @@
+"""`ipnet simulate`."""
+
+import json
+from contextlib import ExitStack
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from ipnet_ros.cli.options import progress_bar, refuse_overwrite, say
+from ipnet_ros.errors import OptionError
+
+
+def simulate(
+    folder: Annotated[Path, typer.Argument(help="A new or empty folder for the images, calibration and truth.jsonl.")],
+    frames: Annotated[int, typer.Option(min=1)] = 90,
+    script: Annotated[str, typer.Option(help="wave, gestures, still, sweep, grasp or empty.")] = "gestures",
+    side: Annotated[str, typer.Option(help="left, right or both.")] = "right",
+    sensor: Annotated[
+        str, typer.Option(help="active_stereo, passive_stereo, structured_light, time_of_flight or ideal.")
+    ] = "active_stereo",
+    seed: Annotated[int, typer.Option(min=0, help="Chooses the person, the room and the noise.")] = 0,
+    fps: Annotated[float, typer.Option(min=0.1, max=1000)] = 30,
+    video: Annotated[Path | None, typer.Option(help="Also draw the depth into this .mp4, .avi or .gif.")] = None,
+    overwrite: Annotated[bool, typer.Option("--overwrite", help="Replace the video if it exists.")] = False,
+) -> None:
+    """Write a simulated recording that `ipnet track` can read, with the true joints beside it."""
+    from ipnet_ros.drawing import colour_depth
+    from ipnet_ros.hand.skeleton import SIDES
+    from ipnet_ros.recordings.folder_writer import FolderWriter
+    from ipnet_ros.recordings.video import VideoWriter
+    from ipnet_ros.simulation.sequence import Sequence
+
+    sides = tuple(choice for choice in SIDES if side in (choice, "both"))
+    if not sides:
+        raise OptionError(f"side {side!r} is not one of left, right, both")
+    # Older images in a used folder would pass for part of this recording.
+    if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
+        raise OptionError(f"{folder} is not empty; choose a new folder")
+    refuse_overwrite(video, overwrite)
+    sequence = Sequence(seed, script, sides, sensor)
+    with ExitStack() as stack:
+        film = stack.enter_context(VideoWriter(video, fps)) if video else None
+        images = FolderWriter(folder, sequence.intrinsics)
+        truth = stack.enter_context((folder / "truth.jsonl").open("w", encoding="utf-8"))
+        advance = stack.enter_context(progress_bar("Simulating", frames))
+        for number in range(frames):
+            depth, hands = sequence.frame(number / fps)
+            images.write(depth)
+            records = [{"side": hand.side, "joints": hand.joints.round(5).tolist()} for hand in hands]
+            print(json.dumps({"stamp": number / fps, "hands": records}), file=truth)
+            if film:
+                film.write(colour_depth(depth))
+            advance()
+    say(f"Wrote {frames} frames to {folder}")

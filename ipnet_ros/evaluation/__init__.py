@@ -1,0 +1,1 @@
+"""Measuring the tracker against the simulator's truth."""
