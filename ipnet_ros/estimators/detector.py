@@ -1,0 +1,47 @@
+"""Finds where hands may be in a whole frame. It errs towards too many: the estimator has the last word."""
+
+from typing import NamedTuple
+
+import cv2
+import numpy as np
+
+from ipnet_ros.camera.crop import look_along
+from ipnet_ros.camera.depth import DepthFrame
+from ipnet_ros.camera.overview import DEPTH_OFFSET_UNIT_M, DETECTOR_STRIDE, Overview
+from ipnet_ros.estimators.observation import Region, probability
+from ipnet_ros.runtime import Network
+
+_LEAST_LOGIT = -1.7
+_MOST_DETECTIONS = 8
+_NEAREST_M = 0.1
+_NEIGHBOURS = np.ones((3, 3), np.uint8)
+_IMAGE_UP = np.array([0.0, -1.0, 0.0])
+
+
+class Detection(NamedTuple):
+    region: Region
+    score: float
+
+
+class HandDetector:
+    def __init__(self, network: Network) -> None:
+        self.network = network
+
+    def detect(self, frame: DepthFrame) -> list[Detection]:
+        """The likeliest first."""
+        overview = Overview(frame)
+        if not overview.depth.any():
+            return []
+        outputs = self.network(overview.features()[None])
+        heat, fields, surfaces = outputs["heat"][0, 0], outputs["fields"][0], overview.cell_depths()
+        is_peak = (heat > _LEAST_LOGIT) & (heat == cv2.dilate(heat, _NEIGHBOURS)) & np.isfinite(surfaces)
+        detections = []
+        for row, column in np.argwhere(is_peak)[np.argsort(-heat[is_peak])[:_MOST_DETECTIONS]].tolist():
+            right, down, behind, up_x, up_y, is_right = fields[:, row, column].tolist()
+            z = float(surfaces[row, column]) + behind * DEPTH_OFFSET_UNIT_M
+            centre = overview.unproject(np.array([column + 0.5 + right, row + 0.5 + down]) * DETECTOR_STRIDE, z)
+            if z > _NEAREST_M and np.isfinite(centre.sum() + up_x + up_y):
+                up = look_along(centre, _IMAGE_UP) @ (up_x, up_y, 0.0)
+                region = Region(centre, up, "right" if is_right > 0 else "left")
+                detections.append(Detection(region, probability(float(heat[row, column]))))
+        return detections

@@ -1,0 +1,36 @@
+"""IPNet as an estimator: one crop for each hand, all in one batch."""
+
+import numpy as np
+
+from ipnet_ros.camera.crop import CUBE_HALF_M, Crop
+from ipnet_ros.camera.depth import DepthFrame
+from ipnet_ros.estimators.observation import Observation, Region, probability
+from ipnet_ros.hand.skeleton import JOINT_COUNT
+from ipnet_ros.runtime import Network
+
+# A crop with less of itself filled than this holds nothing that could be read as a hand.
+_LEAST_FOREGROUND = 0.01
+
+
+class IPNetEstimator:
+    def __init__(self, network: Network) -> None:
+        self.network = network
+        self._size = network.config["crop_size"]
+
+    def estimate(self, frame: DepthFrame, regions: list[Region]) -> list[Observation]:
+        if not regions:
+            return []
+        crops = [Crop(region.centre, region.up, mirrored=region.side == "left") for region in regions]
+        images = np.stack([crop.cut(frame, self._size) for crop in crops])
+        outputs = self.network(images)
+        observations = []
+        for i, (region, crop) in enumerate(zip(regions, crops, strict=True)):
+            joints, errors = outputs["joints"][i], outputs["errors"][i].astype(np.float64)
+            presence, evidence = probability(float(outputs["presence"][i])), float(outputs["is_right"][i])
+            is_finite = np.isfinite(joints.sum() + errors.sum() + presence + evidence)
+            if not is_finite or images[i, 3].mean() < _LEAST_FOREGROUND:
+                joints, errors, presence, evidence = np.zeros((JOINT_COUNT, 3)), np.ones(JOINT_COUNT), 0.0, 0.0
+            observations.append(
+                Observation(crop.to_camera(joints), errors * CUBE_HALF_M, presence, region.side, evidence, crop)
+            )
+        return observations

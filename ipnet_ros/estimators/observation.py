@@ -1,0 +1,54 @@
+"""What an estimator is asked, and what it answers. Everything is in the camera frame, in metres."""
+
+import math
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple, Protocol
+
+import numpy as np
+
+from ipnet_ros.camera.crop import Crop
+from ipnet_ros.camera.depth import DepthFrame
+from ipnet_ros.hand.skeleton import MIDDLE_KNUCKLE, WRIST, Side
+
+# The mean expected joint error at which a pose is trusted by half.
+_DOUBTFUL_ERROR_M = 0.025
+
+
+class Region(NamedTuple):
+    """Where a hand is expected: its centre, its direction from wrist to middle knuckle, and its side."""
+
+    centre: np.ndarray
+    up: np.ndarray
+    side: Side
+
+
+@dataclass(frozen=True, eq=False)
+class Observation:
+    joints: np.ndarray  # (21, 3)
+    errors: np.ndarray  # (21,) expected distance from the truth
+    presence: float  # probability that this is a hand
+    side: Side  # what the joints were read as
+    side_evidence: float  # log odds that this is indeed its side
+    crop: Crop
+
+    @cached_property
+    def region(self) -> Region:
+        return Region(self.joints.mean(axis=0), self.joints[MIDDLE_KNUCKLE] - self.joints[WRIST], self.side)
+
+    @cached_property
+    def error(self) -> float:
+        return float(self.errors.mean())
+
+    @cached_property
+    def confidence(self) -> float:
+        return self.presence / (1 + (self.error / _DOUBTFUL_ERROR_M) ** 4)
+
+
+class Estimator(Protocol):
+    def estimate(self, frame: DepthFrame, regions: list[Region]) -> list[Observation]:
+        """One observation for each region, always finite; a presence of 0 where there is nothing to say."""
+
+
+def probability(logit: float) -> float:
+    return 0.5 + 0.5 * math.tanh(logit / 2)

@@ -1,0 +1,130 @@
+"""Keeps the set of tracks: follows them, ends them, and starts new ones from the detector."""
+
+import math
+
+import numpy as np
+
+from ipnet_ros.camera.crop import Crop
+from ipnet_ros.camera.depth import DepthFrame
+from ipnet_ros.estimators.detector import HandDetector
+from ipnet_ros.estimators.observation import Estimator, Observation, Region
+from ipnet_ros.tracking.options import TrackerOptions
+from ipnet_ros.tracking.reading import LEAST_PRESENCE, read_as_other_side, read_hands
+from ipnet_ros.tracking.track import Track
+
+WAIT_FOR_LOST_S = 0.2
+# Seconds between detector runs: every second and every seventh frame at 30 Hz.
+_SEARCH_WHEN_IDLE_S, _SEARCH_WHEN_TRACKING_S = 0.05, 0.22
+_CANDIDATES_PER_SEARCH = 3
+_LEAST_CONFIDENCE, _SHAKY_CONFIDENCE = 0.12, 0.5
+# Between centres: a detection this near a track is that hand, and two readings this near are one hand.
+_CLAIMED_M, _SAME_HAND_M = 0.08, 0.045
+# How far a hand may be from where it was lost and still keep its id.
+_REJOIN_M = 0.12
+_MUCH_BETTER = 0.8
+
+
+class TrackSet:
+    def __init__(self, estimator: Estimator, detector: HandDetector, options: TrackerOptions) -> None:
+        self._estimator, self._detector, self._options = estimator, detector, options
+        self._tracks: list[Track] = []
+        self._searched_at = -math.inf
+
+    @property
+    def crops(self) -> list[Crop]:
+        return [track.observation.crop for track in self._tracks]
+
+    def step(self, frame: DepthFrame, now: float) -> list[Track]:
+        """The tracks to report for this frame, oldest first. `now` always increases."""
+        regions = [track.expected_region(now) for track in self._tracks]
+        for track, observation in zip(self._tracks, read_hands(self._estimator, frame, regions), strict=True):
+            self._continue(track, frame, observation, now)
+        self._prune(now)
+        if self._should_search(now):
+            self._search(frame, now)
+            self._prune(now)
+        return [track for track in self._slot_holders() if track.seen_at == now]
+
+    def _slot_holders(self) -> list[Track]:
+        side = self._options.side
+        wanted = [
+            track
+            for track in self._tracks
+            if track.id is not None and (side == "any" or (track.side_is_sure and track.observation.side == side))
+        ]
+        return sorted(wanted, key=lambda track: track.id or 0)[: self._options.max_hands]
+
+    def _is_hand(self, observation: Observation) -> bool:
+        is_plausible = observation.presence > LEAST_PRESENCE and observation.confidence > _LEAST_CONFIDENCE
+        return is_plausible and self._options.allows(observation.region.centre)
+
+    def _continue(self, track: Track, frame: DepthFrame, observation: Observation, now: float) -> None:
+        if observation.presence > LEAST_PRESENCE:
+            mirrored = read_as_other_side(self._estimator, frame, observation) if track.doubts_side else None
+            observation = track.vote_on_side(observation, mirrored)
+        if self._is_hand(observation):
+            track.update(observation, now)
+
+    def _prune(self, now: float) -> None:
+        kept: list[Track] = []
+        for track in self._tracks:
+            may_wait = track.id is not None and now - track.seen_at <= WAIT_FOR_LOST_S + 1e-6
+            is_alive = not track.is_given_up and (track.seen_at == now or may_wait)
+            if is_alive and not any(older.seen_at == now and _are_one(older, track) for older in kept):
+                kept.append(track)
+        self._tracks = kept
+
+    def _should_search(self, now: float) -> bool:
+        holders = self._slot_holders()
+        if any(track.seen_at < now for track in holders):
+            return True
+        is_shaky = any(track.observation.confidence < _SHAKY_CONFIDENCE for track in holders)
+        if len(holders) >= self._options.max_hands and not is_shaky:
+            return False
+        return now - self._searched_at >= (_SEARCH_WHEN_TRACKING_S if holders else _SEARCH_WHEN_IDLE_S)
+
+    def _search(self, frame: DepthFrame, now: float) -> None:
+        self._searched_at, tried = now, 0
+        for region, _ in self._detector.detect(frame):
+            owner = self._nearest(region.centre, _CLAIMED_M, [track for track in self._tracks if track.seen_at == now])
+            if owner is not None and owner.observation.confidence >= _SHAKY_CONFIDENCE:
+                continue
+            if tried < _CANDIDATES_PER_SEARCH + self._options.max_hands - 2 and self._options.allows(region.centre):
+                tried += 1
+                if owner is None:
+                    self._start_or_rejoin(frame, region, now)
+                else:
+                    self._second_opinion(owner, frame, region, now)
+
+    def _second_opinion(self, track: Track, frame: DepthFrame, region: Region, now: float) -> None:
+        """A crop taken from a wrong pose can give the same wrong pose for ever; the detector's does not."""
+        fresh = read_hands(self._estimator, frame, [region._replace(side=track.observation.side)])[0]
+        is_near = math.dist(fresh.region.centre, track.centre) < _CLAIMED_M
+        if is_near and self._is_hand(fresh) and fresh.error < _MUCH_BETTER * track.observation.error:
+            track.update(fresh, now)
+
+    def _start_or_rejoin(self, frame: DepthFrame, region: Region, now: float) -> None:
+        first = read_hands(self._estimator, frame, [region])[0]
+        if first.presence <= LEAST_PRESENCE:
+            return
+        other = read_as_other_side(self._estimator, frame, first)
+        best, worst = sorted((first, other), key=lambda reading: -reading.side_evidence)
+        centre = best.region.centre
+        seen = [track for track in self._tracks if track.seen_at == now]
+        if not self._is_hand(best) or self._nearest(centre, _CLAIMED_M, seen):
+            return
+        lost = [track for track in self._tracks if track.seen_at < now and track.observation.side == best.side]
+        if rejoined := self._nearest(centre, _REJOIN_M, lost):
+            rejoined.update(best, now)
+        else:
+            self._tracks.append(Track(best, now))
+            self._tracks[-1].vote_on_side(best, worst)
+
+    @staticmethod
+    def _nearest(centre: np.ndarray, within: float, tracks: list[Track]) -> Track | None:
+        nearest = min(tracks, key=lambda track: math.dist(track.centre, centre), default=None)
+        return nearest if nearest and math.dist(nearest.centre, centre) < within else None
+
+
+def _are_one(first: Track, second: Track) -> bool:
+    return math.dist(first.centre, second.centre) < _SAME_HAND_M

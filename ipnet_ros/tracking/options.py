@@ -1,0 +1,59 @@
+"""The tracker's options, for the Python API, the command line and the node alike."""
+
+from dataclasses import dataclass, fields
+from typing import Any
+
+import numpy as np
+
+from ipnet_ros.errors import OptionError
+from ipnet_ros.options import checked_value, option
+
+
+@dataclass(frozen=True)
+class TrackerOptions:
+    max_hands: int = option(2, "The most hands to report.", range=(1, 8))
+    device: str = option("auto", "Where the networks run; auto is CUDA if it works.", choices=("auto", "cpu", "cuda"))
+    estimator: str = option("ipnet", "The pose network's kind.", choices=("ipnet",))
+    weights: str = option("", "A pose weights file; empty means the shipped one.")
+    detector_weights: str = option("", "A detector weights file; empty means the shipped one.")
+    smoothing: bool = option(True, "Filter jitter, the less the faster a hand moves.")
+    mano_path: str = option("", "Your MANO_RIGHT.pkl, or its folder or zip; empty means the open hand model.")
+    side: str = option("any", "Report only this side, once it is sure.", choices=("any", "left", "right"))
+    workspace: tuple[float, ...] = option((), "Follow hands in this camera-frame box only: min x, y, z, max x, y, z.")
+    excluded: tuple[float, ...] = option((), "Ignore hands in these boxes, six numbers each, like the workspace.")
+
+    def __post_init__(self) -> None:
+        for definition in fields(self):
+            object.__setattr__(self, definition.name, checked_value(definition, getattr(self, definition.name)))
+        for name in ("workspace", "excluded"):
+            object.__setattr__(self, name, _checked_boxes(name, getattr(self, name)))
+        if len(self.workspace) > 6:
+            raise OptionError(f"workspace is one box of 6 numbers, not {len(self.workspace)}")
+
+    @staticmethod
+    def from_keywords(keywords: dict[str, Any]) -> "TrackerOptions":
+        names = [definition.name for definition in fields(TrackerOptions)]
+        if unknown := sorted(set(keywords) - set(names)):
+            raise OptionError(f"unknown option {', '.join(unknown)}; the options are {', '.join(names)}")
+        return TrackerOptions(**keywords)
+
+    def allows(self, centre: np.ndarray) -> bool:
+        """Whether a hand with this centre is one to follow."""
+        return (not self.workspace or _in_any(self.workspace, centre)) and not _in_any(self.excluded, centre)
+
+
+def _checked_boxes(name: str, values: tuple[Any, ...]) -> tuple[float, ...]:
+    try:
+        boxes = np.array(values, np.float64).reshape(-1, 2, 3)
+    except (TypeError, ValueError) as error:
+        raise OptionError(f"{name} takes 6 numbers a box: min x, y, z, max x, y, z; not {list(values)}") from error
+    if not (boxes[:, 0] < boxes[:, 1]).all():
+        raise OptionError(f"{name} needs min x, y, z and then a larger max x, y, z, not {list(values)}")
+    return tuple(boxes.ravel().tolist())
+
+
+def _in_any(boxes: tuple[float, ...], point: np.ndarray) -> bool:
+    return any(
+        all(boxes[first + axis] <= point[axis] <= boxes[first + 3 + axis] for axis in range(3))
+        for first in range(0, len(boxes), 6)
+    )

@@ -1,0 +1,124 @@
+"""One hand over time: whether it is real, which side it is, where it will be, and its fitted state."""
+
+from __future__ import annotations
+
+import itertools
+import math
+from typing import TYPE_CHECKING
+
+import cv2
+import numpy as np
+
+from ipnet_ros.estimators.observation import Observation, Region
+from ipnet_ros.hand.fit import fit_hand
+from ipnet_ros.hand.measures import is_pinching, pinch_distance
+from ipnet_ros.hand.state import HandState
+from ipnet_ros.tracking.hand import Hand
+from ipnet_ros.tracking.smoothing import JointFilter, gain
+
+if TYPE_CHECKING:
+    from ipnet_ros.hand.mano import ManoModel
+
+# A candidate is reported once its confidence, summed over frames above this floor, reaches the total.
+_CREDIT_FLOOR, _CREDIT_TO_CONFIRM = 0.45, 0.45
+_FRAMES_TO_CONFIRM = 6
+# Summed log odds. Frames are far from independent, so each may add only so much, and the sum is capped.
+_SIDE_STEP, _SIDE_SURE, _SIDE_CAP = 4.0, 10.0, 40.0
+_FRAMES_TO_LEARN_SHAPE = 28
+_LONGEST_PREDICTION_S = 0.07
+_VELOCITY_CUTOFF_HZ = 5.0
+
+_ids = itertools.count(1)
+
+
+class Track:
+    def __init__(self, observation: Observation, now: float) -> None:
+        self.observation, self.seen_at = observation, now
+        self.id: int | None = None
+        self.side_is_sure = False
+        self._side_lead = self._credit = 0.0
+        self._frames = 0
+        self._drift = np.zeros(3)
+        self._pose: _FittedPose | None = None
+        self.update(observation, now)
+
+    @property
+    def centre(self) -> np.ndarray:
+        return self.observation.region.centre
+
+    @property
+    def doubts_side(self) -> bool:
+        return self._side_lead < _SIDE_SURE
+
+    @property
+    def is_given_up(self) -> bool:
+        return self.id is None and (self._credit < -_CREDIT_FLOOR / 2 or self._frames >= _FRAMES_TO_CONFIRM)
+
+    def expected_region(self, now: float) -> Region:
+        ahead = min(now - self.seen_at, _LONGEST_PREDICTION_S)
+        return self.observation.region._replace(centre=self.centre + self._drift * ahead)
+
+    def vote_on_side(self, own: Observation, mirrored: Observation | None) -> Observation:
+        """Weighs this frame's reading as the track's side against the other, and returns the one that leads."""
+        evidence = own.side_evidence if mirrored is None else (own.side_evidence - mirrored.side_evidence) / 2
+        self._side_lead = min(self._side_lead + min(max(evidence, -_SIDE_STEP), _SIDE_STEP), _SIDE_CAP)
+        if mirrored is not None and self._side_lead < 0:
+            self._side_lead, self.side_is_sure, own = -self._side_lead, False, mirrored
+        self.side_is_sure |= not self.doubts_side
+        return own
+
+    def update(self, observation: Observation, now: float) -> None:
+        if now > self.seen_at:
+            step = (observation.region.centre - self.centre) / (now - self.seen_at)
+            self._drift += 0.6 * (step - self._drift)
+        self.observation, self.seen_at = observation, now
+        self._frames += 1
+        self._credit += observation.confidence - _CREDIT_FLOOR
+        if self.id is None and self._credit >= _CREDIT_TO_CONFIRM:
+            self.id = next(_ids)
+
+    def hand(self, smoothing: bool, mano_model: ManoModel | None) -> Hand | None:
+        """Fits the latest observation. None if the fit is not finite."""
+        assert self.id is not None
+        observation, pose = self.observation, self._pose
+        if pose is None or pose.state.side != observation.side:
+            pose = _FittedPose(observation, self.seen_at)
+        else:
+            pose.update(observation, self.seen_at, smoothing)
+        self._pose = pose if np.isfinite(pose.state.joints).all() else None
+        if self._pose is None:
+            return None
+        return Hand(
+            self.id,
+            pose.state,
+            observation.confidence,
+            observation.errors,
+            self.side_is_sure,
+            pose.pinching,
+            pose.linear_velocity,
+            pose.angular_velocity,
+            mano_model,
+        )
+
+
+class _FittedPose:
+    """Filters the joints and then fits them, so that bones stay rigid whatever the filter does."""
+
+    def __init__(self, observation: Observation, now: float) -> None:
+        self.state: HandState = fit_hand(observation.joints, observation.side, observation.errors)
+        self.linear_velocity, self.angular_velocity = np.zeros((2, 3))
+        self.pinching = is_pinching(pinch_distance(self.state), False)
+        self._filter, self._time, self._frames = JointFilter(observation.joints), now, 1
+
+    def update(self, observation: Observation, now: float, smoothing: bool) -> None:
+        elapsed, before = now - self._time, self.state
+        joints = self._filter(observation.joints, elapsed) if smoothing else observation.joints
+        stiffness = self._frames if self._frames < _FRAMES_TO_LEARN_SHAPE else math.inf
+        self.state = fit_hand(joints, observation.side, observation.errors, before, stiffness)
+        share = gain(_VELOCITY_CUTOFF_HZ, elapsed)
+        moved = self.state.position - before.position
+        turned = cv2.Rodrigues(self.state.rotation @ before.rotation.T)[0].ravel()
+        self.linear_velocity = self.linear_velocity + share * (moved / elapsed - self.linear_velocity)
+        self.angular_velocity = self.angular_velocity + share * (turned / elapsed - self.angular_velocity)
+        self.pinching = is_pinching(pinch_distance(self.state), self.pinching)
+        self._time, self._frames = now, self._frames + 1
