@@ -15,7 +15,7 @@ if(NOT IPNET_ROS_MESSAGES_ONLY)
   # rosidl has already installed a Python package of this name, so ours goes into the same folder, after it.
   ament_get_python_install_dir(site_packages)
   set(package ${site_packages}/${PROJECT_NAME})
-  # The two links in assets/ would dangle once installed, so their targets take their place.
+  # The links in assets/ would dangle once installed, so their targets take their place.
   install(DIRECTORY ${PROJECT_NAME}/ DESTINATION ${package}
     PATTERN "__pycache__" EXCLUDE PATTERN "assets/msg" EXCLUDE PATTERN "assets/cameras.yaml" EXCLUDE)
   install(DIRECTORY msg DESTINATION ${package}/assets)

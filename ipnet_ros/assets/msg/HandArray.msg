@@ -1,0 +1,1 @@
+../../../msg/HandArray.msg
