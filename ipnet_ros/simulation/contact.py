@@ -116,6 +116,19 @@ def clearance(spheres: np.ndarray, solids: np.ndarray) -> float:
 
 
 @kernel
+def grip_slack(spheres: np.ndarray, solids: np.ndarray) -> float:
+    """Low when the thumb and the first two fingers all touch, and from opposite sides; in metres."""
+    slack, normals = 0.0, np.empty((3, 3))
+    for finger in range(3):
+        x, y, z, radius = spheres[(finger + 1) * PER_FINGER - 1]
+        distance = distance_to(solids, x, y, z)
+        slack += abs(distance - radius)
+        for axis, (dx, dy, dz) in enumerate(((1e-3, 0.0, 0.0), (0.0, 1e-3, 0.0), (0.0, 0.0, 1e-3))):
+            normals[finger, axis] = (distance_to(solids, x + dx, y + dy, z + dz) - distance) / 1e-3
+    return slack + 0.015 * (normals[0] * (normals[1] + normals[2])).sum()
+
+
+@kernel
 def close_on(rig: Rig, rest: np.ndarray, opened: np.ndarray, closed: np.ndarray, solids: np.ndarray) -> np.ndarray:
     """Goes from one pose towards the other; a bone that touches stops itself and the joints before it."""
     steps = 20

@@ -15,6 +15,7 @@ THUMB = np.array([index for index, name in enumerate(ANGLE_NAMES) if name.starts
 _THUMB_REACHERS = THUMB[ANGLE_INDEX["thumb_cmc_twist"] != THUMB]
 ACROSS = np.array([-1.0, -0.33, 0.33, 1.0])
 _FAN_DEGREES = np.array([16.0, 2.0, -12.0, -28.0])
+_THUMB_OUT, _THUMB_IN = np.array([[-6, 14, 0, -2, 0, -4], [22, 26, 0, 30, 0, 40]])
 # Which fingers are shut, index to little; the common gestures appear more than once.
 _PATTERNS = "0000 0000 1111 1111 1111 0111 0111 0011 0011 0001 1000 1110 1110 0110 1011 0100 0010 1100"
 _SHUT = np.array([[digit == "1" for digit in pattern] for pattern in _PATTERNS.split()])
@@ -43,7 +44,11 @@ def _common_curl(rng: np.random.Generator, rest: np.ndarray) -> np.ndarray:
     curl = rng.beta(1.1, 1.9)
     knuckles = -8 + 85 * curl + rng.normal(0, 16) + rng.normal(3, 8) * ACROSS + rng.normal(0, 5, 4)
     middles = 95 * curl + rng.normal(0, 16) + rng.normal(2, 8) * ACROSS + rng.normal(0, 6, 4)
-    return finger_pose(rng, knuckles, middles, _random_fan(rng))
+    angles = finger_pose(rng, knuckles, middles, _random_fan(rng))
+    if rng.random() < 0.65:  # The thumb opens and closes with the fingers.
+        closing = curl + rng.normal(0, 0.2)
+        angles[THUMB] = np.radians(rng.normal(_THUMB_OUT + closing * (_THUMB_IN - _THUMB_OUT), (10, 14, 10, 9, 7, 14)))
+    return angles
 
 
 def _independent(rng: np.random.Generator, rest: np.ndarray) -> np.ndarray:
@@ -91,7 +96,7 @@ def pinched(rest: np.ndarray, angles: np.ndarray, finger: int, gap: float) -> np
     return bring_thumb(load_hand_model().rig, rest, angles, 4 + 4 * finger, offset, movable)
 
 
-_FAMILIES = (_common_curl,) * 3 + (_open_or_shut,) * 4 + (_pinch,) * 2 + (_independent,)
+_FAMILIES = (_common_curl,) * 5 + (_open_or_shut,) * 5 + (_pinch,) * 2 + (_independent,)
 
 
 def random_pose(rng: np.random.Generator, rest: np.ndarray) -> np.ndarray:
