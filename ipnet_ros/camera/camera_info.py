@@ -17,6 +17,7 @@ def decode_intrinsics(info: Any, rectified: bool = False) -> Intrinsics:
     """
     k, d, p = (np.ravel(getattr(info, name if hasattr(info, name) else name.upper())).tolist() for name in "kdp")
     has_k, has_p = any(k[:6]), any(p[:8])
+    coefficients: tuple[float, ...]
     if has_p and (rectified or not has_k):
         (fx, cx, fy, cy), coefficients, model = (p[0], p[2], p[5], p[6]), (), "plumb_bob"
     elif has_k:

@@ -17,7 +17,7 @@ def decode_rvl(data: bytes | memoryview) -> np.ndarray:
         raise InputError(f"the RVL image has {len(data)} bytes, too few for its size")
     width, height = _SIZE.unpack_from(data)
     check_size(width, height)
-    words = np.frombuffer(data, "<u4", (len(data) - _SIZE.size) // 4, _SIZE.size).astype(np.uint32)
+    words = np.frombuffer(data, "<u4", (len(data) - _SIZE.size) // 4, _SIZE.size).astype(np.int64)
     image = np.zeros((height, width), np.uint16)
     if not _unpack(words, image.reshape(-1)):
         raise InputError(f"the RVL data is cut short or damaged: it is not a {width} x {height} image")
@@ -31,7 +31,7 @@ def _read_number(words: np.ndarray, nibble: int) -> tuple[int, int]:
     for shift in range(0, 33, 3):
         if nibble >= 8 * len(words):
             break
-        code = np.int64(words[nibble >> 3]) >> (28 - 4 * (nibble & 7))
+        code = words[nibble >> 3] >> (28 - 4 * (nibble & 7))
         nibble += 1
         number |= (code & 7) << shift
         if not code & 8:

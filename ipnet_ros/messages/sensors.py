@@ -44,7 +44,7 @@ def make_camera_info(header: Any, intrinsics: Intrinsics) -> Any:
 
 def make_cloud(header: Any, points: np.ndarray) -> Any:
     """`points` is a structured array, whose fields become the cloud's."""
-    layout = points.dtype.fields or {}
+    layout: Any = points.dtype.fields
     fields = [PointField(name, field[1], _FIELD_TYPES[field[0].str], 1) for name, field in layout.items()]
     return PointCloud2(
         header, 1, len(points), fields, False, points.itemsize, points.nbytes, points.view(np.uint8), is_dense=True

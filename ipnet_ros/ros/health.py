@@ -44,7 +44,7 @@ class Health:
 
     def _report(self) -> None:
         now = time.monotonic()
-        tracked, refusals, warnings = map(_drain, (self.tracked, self.refusals, self.warnings))
+        tracked, refusals, warnings = _drain(self.tracked), _drain(self.refusals), _drain(self.warnings)
         self._tracked_count += len(tracked)
         self._refused_count += len(refusals)
         if refusals:

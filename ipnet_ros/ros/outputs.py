@@ -28,7 +28,7 @@ class Outputs:
         self._namespace_prefix = f"{node.get_namespace()}/".lstrip("/")
         self._encoder = HandEncoder()
         self._publishers = {
-            topic: node.create_publisher(_message_class(type_name), topic, _HISTORY.get(topic, 10))
+            topic: node.create_publisher(message_class(type_name), topic, _HISTORY.get(topic, 10))
             for topic, type_name in TOPIC_TYPES.items()
         }
         latched = QoSProfile(depth=1, durability=DurabilityPolicy.TRANSIENT_LOCAL)
@@ -71,6 +71,6 @@ class Outputs:
         self._publishers["/tf_static"].publish(serialise(Transforms([view])))
 
 
-def _message_class(type_name: str) -> type:
+def message_class(type_name: str) -> type:
     module, _, name = type_name.rpartition("/")
     return getattr(import_module(module.replace("/", ".")), name)

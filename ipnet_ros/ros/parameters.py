@@ -1,9 +1,6 @@
-"""ROS parameters from a dataclass.
+"""ROS parameters from a dataclass of `option` fields."""
 
-A field's metadata holds its "description" and, optionally, a "range", "choices" and "read_only".
-"""
-
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from dataclasses import Field, fields, replace
 from difflib import get_close_matches
 from typing import Any, TypeVar
@@ -13,15 +10,16 @@ from rclpy.exceptions import ParameterException
 from rclpy.node import Node
 
 from ipnet_ros.errors import OptionError
+from ipnet_ros.options import checked_value
 
 Options = TypeVar("Options", bound=Any)
 
 _TYPES = {
-    bool: (ParameterType.PARAMETER_BOOL, "true or false"),
-    int: (ParameterType.PARAMETER_INTEGER, "a whole number"),
-    float: (ParameterType.PARAMETER_DOUBLE, "a number"),
-    str: (ParameterType.PARAMETER_STRING, "text"),
-    tuple: (ParameterType.PARAMETER_DOUBLE_ARRAY, "a list"),
+    bool: ParameterType.PARAMETER_BOOL,
+    int: ParameterType.PARAMETER_INTEGER,
+    float: ParameterType.PARAMETER_DOUBLE,
+    str: ParameterType.PARAMETER_STRING,
+    tuple: ParameterType.PARAMETER_DOUBLE_ARRAY,
 }
 
 
@@ -54,7 +52,7 @@ def warn_of_unknown_parameters(node: Node) -> None:
 def _describe(field: Field, read_only: bool) -> ParameterDescriptor:
     kind = type(field.default)
     descriptor = ParameterDescriptor(
-        type=_TYPES[kind][0],
+        type=_TYPES[kind],
         description=field.metadata["description"],
         read_only=read_only or field.metadata.get("read_only", False),
         # People write 1 for 1.0, and an empty list has no type.
@@ -72,19 +70,5 @@ def _describe(field: Field, read_only: bool) -> ParameterDescriptor:
 
 
 def _checked(options_type: Any, values: Mapping[str, Any]) -> dict[str, Any]:
-    return {field.name: _check(field, values[field.name]) for field in fields(options_type) if field.name in values}
-
-
-def _check(field: Field, value: Any) -> Any:
-    kind = type(field.default)
-    if kind is float and type(value) is int:
-        value = float(value)
-    elif kind is tuple and not isinstance(value, str) and isinstance(value or (), Iterable):
-        value = tuple(value or ())
-    if type(value) is not kind:
-        raise OptionError(f"{field.name} must be {_TYPES[kind][1]}, not {value!r}")
-    if (choices := field.metadata.get("choices")) and value not in choices:
-        raise OptionError(f"{field.name} must be one of {', '.join(choices)}, not {value!r}")
-    if (limits := field.metadata.get("range")) and kind is not tuple and not limits[0] <= value <= limits[1]:
-        raise OptionError(f"{field.name} must be {limits[0]:g} to {limits[1]:g}, not {value:g}")
-    return value
+    given = (field for field in fields(options_type) if field.name in values)
+    return {field.name: checked_value(field, values[field.name]) for field in given}

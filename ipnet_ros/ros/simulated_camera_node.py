@@ -10,20 +10,21 @@ from ipnet_ros.hand.skeleton import SIDES
 from ipnet_ros.messages.cdr import serialise
 from ipnet_ros.messages.geometry import make_header
 from ipnet_ros.messages.sensors import make_camera_info, make_image
+from ipnet_ros.options import option
 from ipnet_ros.ros.parameters import declare_options, warn_of_unknown_parameters
 from ipnet_ros.ros.running import run, steady_timer
-from ipnet_ros.ros.settings import parameter
-from ipnet_ros.simulation.sequence import Sequence
+from ipnet_ros.simulation.sensors import SENSOR_KINDS
+from ipnet_ros.simulation.sequence import SCRIPTS, Sequence
 
 
 @dataclass(frozen=True)
 class CameraSettings:
-    seed: int = parameter(0, "Chooses the hand and the scene.", range=(0, 2**31 - 1))
-    script: str = parameter("gestures", "What the hands do, as in `ipnet simulate`.")
-    side: str = parameter("right", "Which hands are in view.", choices=(*SIDES, "both"))
-    sensor: str = parameter("active_stereo", "The kind of depth sensor, as in `ipnet simulate`.")
-    fps: float = parameter(30.0, "Frames a second.", range=(1, 240))
-    frame_id: str = parameter("", "Empty means simulated_camera_optical_frame under the namespace.")
+    seed: int = option(0, "Chooses the hand and the scene.", range=(0, 2**31 - 1))
+    script: str = option("gestures", "What the hands do.", choices=SCRIPTS)
+    side: str = option("right", "Which hands are in view.", choices=(*SIDES, "both"))
+    sensor: str = option("active_stereo", "The kind of depth sensor.", choices=SENSOR_KINDS)
+    fps: float = option(30.0, "Frames a second.", range=(1, 240))
+    frame_id: str = option("", "Empty means simulated_camera_optical_frame under the namespace.")
 
 
 class SimulatedCameraNode(Node):

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 from scipy.spatial.transform import Rotation
-from support.made_up_hands import make_hand
+from support.reported_hand import make_hand
 
 from ipnet_ros.messages.cdr import typestore
 from ipnet_ros.messages.encoder import TOPIC_TYPES, HandEncoder

@@ -1,6 +1,6 @@
 import numpy as np
 import pytest
-from support.made_up_hands import make_hand
+from support.reported_hand import make_hand
 
 from ipnet_ros.camera.depth import DepthFrame
 from ipnet_ros.camera.intrinsics import Intrinsics

@@ -1,5 +1,5 @@
 import pytest
-from support.made_up_hands import make_hand
+from support.reported_hand import make_hand
 
 from ipnet_ros.messages.sides import SideGate
 

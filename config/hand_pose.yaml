@@ -1,0 +1,41 @@
+# hand_pose's parameters at their defaults. Copy it, and pass your copy as params_file:=.
+/**:
+  ros__parameters:
+    # The driver whose depth topic to look for under the node's namespace; auto takes any.
+    camera: "auto"
+    # An Image or compressedDepth topic to use instead of looking.
+    depth_topic: ""
+    # Empty means camera_info beside the depth topic.
+    camera_info_topic: ""
+    # The image was undistorted after the driver: use P, and ignore K and D.
+    rectified: false
+    # The camera's optical frame, for images that name a body frame or none.
+    frame_id: ""
+    # Publish the joints and the grasp pose on /tf.
+    publish_tf: true
+    # Put before each hand frame's name. Empty means the namespace, as in cam1/.
+    tf_prefix: ""
+    # Fill in each Hand message's mesh.
+    include_mesh: false
+    # Configure and activate without a lifecycle manager.
+    autostart: true
+    # The most hands to report.
+    max_hands: 2
+    # Where the networks run; auto is CUDA if it works.
+    device: "auto"
+    # The pose network's kind.
+    estimator: "ipnet"
+    # A pose weights file; empty means the shipped one.
+    weights: ""
+    # A detector weights file; empty means the shipped one.
+    detector_weights: ""
+    # Filter jitter, the less the faster a hand moves.
+    smoothing: true
+    # Your MANO_RIGHT.pkl, or its folder or zip; empty means the open hand model.
+    mano_path: ""
+    # Report only this side, once it is sure.
+    side: "any"
+    # Follow hands in this camera-frame box only: min x, y, z, max x, y, z.
+    # workspace: [-0.4, -0.3, 0.2, 0.4, 0.3, 1.0]
+    # Ignore hands in these boxes, six numbers each, like the workspace.
+    # excluded: [-0.4, -0.3, 0.2, 0.4, 0.3, 1.0]

@@ -1,0 +1,18 @@
+import subprocess
+import sys
+
+from PIL import Image
+
+
+def test_the_demo_prints_hands_and_saves_an_animation(tmp_path):
+    animation = tmp_path / "demo.gif"
+    demo = subprocess.run([sys.executable, "-m", "ipnet_ros.ros.demo", animation], capture_output=True, text=True)
+    assert demo.returncode == 0, demo.stderr
+    assert "right hand #" in demo.stdout and "Traceback" not in demo.stderr
+    with Image.open(animation) as pictures:
+        assert pictures.n_frames > 1
+
+
+def test_a_subscribers_import_loads_no_tracker():
+    program = "import sys, ipnet_ros.msg; sys.exit(bool({'numba', 'cv2', 'onnxruntime', 'torch'} & set(sys.modules)))"
+    assert subprocess.run([sys.executable, "-c", program]).returncode == 0
