@@ -87,10 +87,9 @@ class Intrinsics:
         if not self.is_pinhole and rays.size:
             flat, unit = rays.reshape(-1, 1, 2), np.eye(3)
             if self.is_fisheye:
-                flat = cv2.fisheye.undistortPoints(flat, unit, np.array(self.lens[4:8]))
+                rays = cv2.fisheye.undistortPoints(flat, unit, np.array(self.lens[4:8])).reshape(rays.shape)
             else:
-                flat = _undistort(flat, np.array(self.lens[4:12]))
-            rays = flat.reshape(rays.shape)
+                rays = _undistort(flat, np.array(self.lens[4:12])).reshape(rays.shape)
         return np.concatenate([rays, np.ones_like(rays[..., :1])], axis=-1) * np.asarray(z)[..., None]
 
 

@@ -48,7 +48,7 @@ class Rendering(NamedTuple):
     def measured_share(self, arm: int, observed: np.ndarray) -> float:
         """The share of a hand that is neither hidden nor missing from a sensor's image of this rendering."""
         pixels = observed[self.labels == FIRST_HAND + arm]
-        return self.visible[arm] * np.count_nonzero(pixels) / max(len(pixels), 1)
+        return self.visible[arm] * int(np.count_nonzero(pixels)) / max(len(pixels), 1)
 
 
 @dataclass(frozen=True, eq=False)
@@ -65,11 +65,11 @@ class Scene:
         # The first hand is drawn first, so that its share counts the other hand as a thing that hides it.
         for label, (vertices, hand_faces, _) in enumerate(meshes, FIRST_HAND):
             draw_mesh(depth, labels, lens, vertices, hand_faces, label)
-            unhidden.append(max(np.count_nonzero(labels == label), 1))
+            unhidden.append(int(np.count_nonzero(labels == label)) or 1)
         for vertices, _, forearm_faces in meshes:
             draw_mesh(depth, labels, lens, vertices, forearm_faces, FOREARM)
         solids = np.vstack([self.solids, *(arm.solids for arm in self.arms)])
         camera_from_world = viewpoint.world_from_camera.T
         draw_solids(depth, labels, lens, moved(solids, camera_from_world, -camera_from_world @ viewpoint.position))
-        visible = [np.count_nonzero(labels == label) / count for label, count in enumerate(unhidden, FIRST_HAND)]
+        visible = [int(np.count_nonzero(labels == label)) / count for label, count in enumerate(unhidden, FIRST_HAND)]
         return Rendering(depth, labels, visible)

@@ -92,8 +92,8 @@ def make_sensor(kind: str, rng: np.random.Generator, severity: float | None = No
             flying=graded(0.2, 0.8),
             holes=graded(5, 3.2),
         )
-        baselines = (side * rng.uniform(0.01, 0.05),)
-        return Sensor(graded(520, 250), 0, 0, graded(0, 0.002), graded(0.001, 0.004), 0.07, baselines, noise)
+        lamp = (side * rng.uniform(0.01, 0.05),)
+        return Sensor(graded(520, 250), 0, 0, graded(0, 0.002), graded(0.001, 0.004), 0.07, lamp, noise)
     if kind == "structured_light":
         noise = Noise(
             grain=rng.uniform(0.005, 0.012),

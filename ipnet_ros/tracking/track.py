@@ -92,11 +92,11 @@ class Track:
             self.id,
             pose.state,
             observation.confidence,
-            observation.errors,
+            observation.errors.copy(),
             self.side_is_sure,
             pose.pinching,
-            pose.linear_velocity,
-            pose.angular_velocity,
+            pose.linear_velocity.copy(),
+            pose.angular_velocity.copy(),
             mano_model,
         )
 

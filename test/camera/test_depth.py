@@ -1,0 +1,40 @@
+import numpy as np
+import pytest
+
+from ipnet_ros import Error, Intrinsics
+from ipnet_ros.camera.depth import DepthFrame, to_metres
+
+LENS = Intrinsics(60, 60, 32, 24)
+
+
+def test_every_way_of_saying_no_measurement_becomes_zero():
+    assert to_metres(np.array([0, 65535, 500], np.uint16)).tolist() == [0, 0, 0.5]
+    assert to_metres(np.array([np.nan, np.inf, -np.inf, -1, 0.5])).tolist() == [0, 0, 0, 0, 0.5]
+
+
+@pytest.mark.parametrize("layout", [np.asfortranarray, lambda a: a.astype(">u2"), lambda a: a[..., None], np.copy])
+def test_memory_layout_does_not_matter_and_the_image_is_left_alone(layout):
+    depth = layout(np.arange(1, 13, dtype=np.uint16).reshape(3, 4))
+    depth.flags.writeable = False
+    np.testing.assert_allclose(DepthFrame(depth, LENS).metres_at(np.array([6, -1, 11])), [0.007, 0, 0.012], rtol=1e-6)
+
+
+@pytest.mark.parametrize(
+    ("depth", "named"),
+    [
+        (np.zeros((48, 64, 3), np.uint8), "colour"),
+        (np.zeros((48, 64), np.uint8), "uint8"),
+        (np.zeros((0, 64), np.uint16), "64 x 0"),
+        (np.zeros((4, 4097), np.uint16), "4097"),
+        (np.full((48, 64), 600.0), "millimetres"),
+        ([[1.0]], "list"),
+    ],
+)
+def test_what_is_not_depth_is_refused_by_name(depth, named):
+    with pytest.raises(Error, match=named):
+        DepthFrame(depth, LENS)
+
+
+def test_intrinsics_for_another_size_are_refused_with_both_sizes():
+    with pytest.raises(Error, match=r"64 x 48.*640 x 480"):
+        DepthFrame(np.zeros((48, 64), np.uint16), Intrinsics(600, 600, 320, 240, 640, 480))
