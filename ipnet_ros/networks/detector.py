@@ -6,6 +6,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+from ipnet_ros.errors import OptionError
 from ipnet_ros.networks.unet import UNet
 
 OFFSET, DEPTH, DIRECTION, IS_RIGHT = slice(0, 2), slice(2, 3), slice(3, 5), slice(5, 6)
@@ -19,6 +20,10 @@ class DetectorConfig:
     widths: tuple[int, ...] = (16, 32, 64)
     blocks: tuple[int, ...] = (1, 1, 2)
     features: int = 32
+
+    def __post_init__(self) -> None:
+        if not 2 <= len(self.widths) <= 3:
+            raise OptionError("a detector has 2 or 3 widths, as an overview's sides are only multiples of 16")
 
 
 class Detector(nn.Module):

@@ -14,8 +14,8 @@ class Recipe:
 
     network: str = "ipnet"
     config: dict[str, Any] = field(default_factory=dict)
-    batch_size: int = 32
-    rate: float = 0.004
+    batch_size: int = 64
+    rate: float = 0.008
     weight_decay: float = 0.05
     optimiser: str = "muon"
     paper_loss: bool = False

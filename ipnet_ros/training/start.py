@@ -11,8 +11,10 @@ from ipnet_ros.training.options import Budget, Recipe, RunFolder
 
 PRESETS: dict[str, Recipe] = {
     "ipnet": Recipe(),
-    "detector": Recipe(network="detector"),
-    "paper": Recipe(config=asdict(PAPER), optimiser="adamw", rate=0.001, weight_decay=0.01, paper_loss=True),
+    "detector": Recipe(network="detector", batch_size=32),
+    "paper": Recipe(
+        config=asdict(PAPER), batch_size=32, optimiser="adamw", rate=0.001, weight_decay=0.01, paper_loss=True
+    ),
 }
 
 

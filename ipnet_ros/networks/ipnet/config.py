@@ -39,8 +39,8 @@ class IPNetConfig:
     crop_size: int = 96
     depth_only: bool = False  # the image network sees z alone, not x, y, z and the mask
     backbone: str = "unet"
-    widths: tuple[int, ...] = (32, 64, 96, 128)  # of the U-Net
-    blocks: tuple[int, ...] = (1, 1, 1, 1)
+    widths: tuple[int, ...] = (32, 64, 128, 128)  # of the U-Net
+    blocks: tuple[int, ...] = (1, 1, 2, 1)
     image_width: int = 48
     reach: float = 0.8
 
