@@ -1,6 +1,7 @@
 """`ipnet train` and `ipnet export`."""
 
 import json
+from importlib.util import find_spec
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -48,6 +49,7 @@ def train(
         refuse_overwrite(output, overwrite)
     budget = None if resume and samples is None and minutes is None else Budget(samples, minutes)
 
+    _require_training_extra()
     from ipnet_ros.training import start as starts
     from ipnet_ros.training.loop import Run, keep_freed_memory
 
@@ -59,10 +61,10 @@ def train(
         checkpoint = starts.from_preset(network or "ipnet", _parse_config(config), budget, changes)
     keep_freed_memory()
     run = Run(checkpoint, machine, pretrained)
-    if not resume:
-        folder.log.unlink(missing_ok=True)
 
-    with progress_bar("Training", 100) as advance:
+    with folder.claimed(), progress_bar("Training", 100) as advance:
+        if not resume:
+            folder.log.unlink(missing_ok=True)
         shown = 0
 
         def show(spent: float) -> None:
@@ -93,11 +95,18 @@ def export(
         raise OptionError(f"there is no folder {output.parent} to write to")
     machine = Machine(device, threads, validation_samples=validation_samples)
 
+    _require_training_extra()
     from ipnet_ros.training.checkpoint import read_checkpoint
     from ipnet_ros.training.loop import Run, keep_freed_memory
 
     keep_freed_memory()
     print_figures(Run(read_checkpoint(RunFolder(run).checkpoint), machine).export(output), as_json)
+
+
+def _require_training_extra() -> None:
+    for package in ("torch", "onnx"):
+        if find_spec(package) is None:
+            raise OptionError(f"training needs {package}: pip install 'ipnet_ros[train]'")
 
 
 def _parse_config(text: str | None) -> dict[str, Any]:

@@ -1,4 +1,4 @@
-"""A torch network to a weights file, and back."""
+"""A torch network to a weights file."""
 
 import copy
 import io
@@ -11,12 +11,11 @@ from typing import Any
 import numpy as np
 import onnx
 import torch
-from torch import Tensor, nn
+from torch import Tensor
 
 from ipnet_ros.camera.crop import CROP_CONVENTION
 from ipnet_ros.errors import WeightsError
 from ipnet_ros.hand.model import load_hand_model
-from ipnet_ros.networks.catalogue import build_network
 from ipnet_ros.networks.ipnet.network import IPNet
 from ipnet_ros.runtime.weights import Weights, WeightsInfo, write_weights
 
@@ -45,15 +44,6 @@ def export_network(network: Any, path: Path, samples_seen: int = 0, training: di
         training=training or {},
     )
     write_weights(path, Weights(info, parameters, graph.SerializeToString()))
-
-
-def restore_network(weights: Weights) -> nn.Module:
-    network = build_network(weights.info.kind, weights.info.config)
-    try:
-        network.load_state_dict({name: torch.from_numpy(array) for name, array in weights.full_precision().items()})
-    except RuntimeError as error:
-        raise WeightsError(f"these weights do not fit this release's {weights.info.kind} network") from error
-    return network
 
 
 def _stored(tensor: Tensor) -> np.ndarray:

@@ -9,7 +9,7 @@ from typing import Any
 import torch
 
 from ipnet_ros.errors import WeightsError
-from ipnet_ros.runtime.export import restore_network
+from ipnet_ros.runtime.torch_runner import restore_network
 from ipnet_ros.runtime.weights import read_weights, write_atomically
 from ipnet_ros.training.options import Budget, Recipe
 

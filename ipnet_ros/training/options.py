@@ -1,6 +1,9 @@
 """What a training run is told."""
 
+import fcntl
 import math
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -77,6 +80,17 @@ class RunFolder:
     @property
     def log(self) -> Path:
         return self.path / "log.jsonl"
+
+    @contextmanager
+    def claimed(self) -> Iterator[None]:
+        """Two trainers in one folder would overwrite each other's checkpoints."""
+        self.path.mkdir(parents=True, exist_ok=True)
+        with (self.path / "lock").open("w") as lock:
+            try:
+                fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            except BlockingIOError:
+                raise OptionError(f"another process is training in {self.path}") from None
+            yield
 
 
 def _require(condition: bool, complaint: str) -> None:
