@@ -1,6 +1,7 @@
 """`ipnet train` and `ipnet export`."""
 
 import json
+from contextlib import ExitStack
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Annotated, Any
@@ -27,7 +28,7 @@ def train(
     start: Annotated[Path | None, Option(help="Go on from another run's folder, or from a weights file.")] = None,
     resume: Annotated[bool, Option("--resume", help="Go on with the run in OUTPUT.")] = False,
     rate: Annotated[float | None, Option(help="The peak learning rate.")] = None,
-    batch_size: Annotated[int | None, Option(help="Samples per step.")] = None,
+    batch_size: Annotated[int | None, Option(help="Samples per step, over all processes.")] = None,
     optimiser: Annotated[str | None, Option(help="muon or adamw.")] = None,
     pretrained: Annotated[bool, Option("--pretrained", help="Download ImageNet weights for a timm backbone.")] = False,
     device: Device = "auto",
@@ -50,8 +51,10 @@ def train(
     budget = None if resume and samples is None and minutes is None else Budget(samples, minutes)
 
     _require_training_extra()
+    from ipnet_ros.runtime import resolve_device
     from ipnet_ros.training import start as starts
     from ipnet_ros.training.loop import Run, keep_freed_memory
+    from ipnet_ros.training.team import joined_team
 
     if resume or budget is None:
         checkpoint = starts.resumed(folder, budget)
@@ -60,9 +63,15 @@ def train(
     else:
         checkpoint = starts.from_preset(network or "ipnet", _parse_config(config), budget, changes)
     keep_freed_memory()
-    run = Run(checkpoint, machine, pretrained)
 
-    with folder.claimed(), progress_bar("Training", 100) as advance:
+    with ExitStack() as stack:
+        team = stack.enter_context(joined_team(resolve_device(device)))
+        run = Run(checkpoint, machine, pretrained, team)
+        if not team.is_leader:
+            run.train(folder, lambda _: None, lambda _: None)
+            return
+        stack.enter_context(folder.claimed())
+        advance = stack.enter_context(progress_bar("Training", 100))
         if not resume:
             folder.log.unlink(missing_ok=True)
         shown = 0

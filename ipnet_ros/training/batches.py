@@ -10,6 +10,7 @@ from torch.utils.data import DataLoader, Dataset
 
 from ipnet_ros.networks.ipnet.loss import Batch
 from ipnet_ros.training.tasks import Task
+from ipnet_ros.training.team import ALONE, Team
 
 
 class _Batches(Dataset):
@@ -21,12 +22,15 @@ class _Batches(Dataset):
         return {name: np.array([sample[name] for sample in samples], np.float32) for name in samples[0]}
 
 
-def batches(task: Task, first: int, end: int, size: int, device: str, workers: int = 0) -> Iterator[Batch]:
-    """Whole batches in order, from sample `first` until sample `end` is reached."""
+def batches(
+    task: Task, first: int, end: int, size: int, device: str, workers: int = 0, team: Team = ALONE
+) -> Iterator[Batch]:
+    """This process's share of each whole batch, in order, from sample `first` until sample `end` is reached."""
+    share = size // team.size
     loader = DataLoader(
-        _Batches(task, size),
+        _Batches(task, share),
         batch_size=None,
-        sampler=range(first, end, size),
+        sampler=range(first + team.rank * share, end, size),
         num_workers=workers,
         worker_init_fn=_prepare_worker,
         pin_memory=device == "cuda",

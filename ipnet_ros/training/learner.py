@@ -11,6 +11,7 @@ from ipnet_ros.networks.ipnet.loss import Batch
 from ipnet_ros.training.muon import Muon
 from ipnet_ros.training.options import Recipe
 from ipnet_ros.training.tasks import Task
+from ipnet_ros.training.team import ALONE, Team
 
 GRADIENT_LIMIT = 2.0
 AVERAGED_STEPS = 500
@@ -18,10 +19,10 @@ HEAD_RATE_SHARE = 0.3  # beside Muon, for all that AdamW trains
 
 
 class Learner:
-    def __init__(self, network: nn.Module, task: Task, recipe: Recipe, device: str) -> None:
+    def __init__(self, network: nn.Module, task: Task, recipe: Recipe, device: str, team: Team = ALONE) -> None:
         self.network = network.to(device, memory_format=torch.channels_last).train()  # type: ignore[call-overload]
         self.average = copy.deepcopy(self.network)
-        self.task, self.device, self.steps = task, device, 0
+        self.task, self.device, self.steps, self._team = task, device, 0, team
         self._precision = torch.bfloat16 if _is_fast_at_bfloat16(device) else torch.float32
         self._parameters, self._averages = list(self.network.parameters()), list(self.average.parameters())
 
@@ -40,6 +41,8 @@ class Learner:
             parameter.grad = None
         loss, figures = self._score(batch)
         loss.backward()
+        loss = loss.detach()
+        self._team.average([loss, *(parameter.grad for parameter in self._parameters if parameter.grad is not None)])
         norm = nn.utils.clip_grad_norm_(self._parameters, GRADIENT_LIMIT, foreach=True)
         if not (norm + loss).isfinite():
             return None
@@ -49,7 +52,7 @@ class Learner:
         self.steps += 1
         with torch.no_grad():
             torch._foreach_lerp_(self._averages, self._parameters, max(1 / AVERAGED_STEPS, 20 / (19 + self.steps)))
-        return {"loss": loss.detach(), **figures}
+        return {"loss": loss, **figures}
 
     @torch.no_grad()
     def settled_average(self, batches: Iterable[Batch]) -> nn.Module:

@@ -16,7 +16,7 @@ import torch
 from torch import Tensor
 
 from ipnet_ros.datasets.simulated import VALIDATION_START
-from ipnet_ros.errors import Error
+from ipnet_ros.errors import Error, OptionError
 from ipnet_ros.networks.catalogue import build_network
 from ipnet_ros.runtime import resolve_device
 from ipnet_ros.runtime.export import export_network
@@ -25,6 +25,7 @@ from ipnet_ros.training.checkpoint import Checkpoint, write_checkpoint
 from ipnet_ros.training.learner import Learner
 from ipnet_ros.training.options import Machine, RunFolder
 from ipnet_ros.training.tasks import make_task
+from ipnet_ros.training.team import ALONE, Team
 
 LOG_SECONDS, CHECKPOINT_SECONDS = 60.0, 120.0
 SETTLING_SAMPLES = 1024
@@ -37,7 +38,13 @@ class DivergedError(Error):
 
 
 class Run:
-    def __init__(self, start: Checkpoint, machine: Machine, pretrained_backbone: bool = False) -> None:
+    def __init__(
+        self, start: Checkpoint, machine: Machine, pretrained_backbone: bool = False, team: Team = ALONE
+    ) -> None:
+        size = start.recipe.batch_size
+        if size % team.size or size < 2 * team.size:
+            raise OptionError(f"a batch of {size} does not split into {team.size} equal shares of 2 or more")
+        self.team = team
         self.budget, self.progress, self.machine = start.budget, replace(start.progress), machine
         self.device = resolve_device(machine.device)
         if machine.threads:
@@ -48,7 +55,7 @@ class Run:
         # In full, so that a later release's defaults cannot change a run that is under way.
         self.recipe = replace(start.recipe, config=asdict(network.config))
         self.task = make_task(network.config, self.recipe.paper_loss)
-        self.learner = Learner(network, self.task, self.recipe, self.device)
+        self.learner = Learner(network, self.task, self.recipe, self.device, team)
         if start.learner is not None:
             self.learner.restore(start.learner)
 
@@ -66,11 +73,14 @@ class Run:
         folder.path.mkdir(parents=True, exist_ok=True)
         self._save(folder)
         progress, size = self.progress, self.recipe.batch_size
-        stream = batches(self.task, progress.samples_seen, VALIDATION_START, size, self.device, self.machine.workers)
+        stream = batches(
+            self.task, progress.samples_seen, VALIDATION_START, size, self.device, self.machine.workers, self.team
+        )
         window, saved_at, skipped = _Window(), progress.seconds, 0
         began = time.monotonic() - progress.seconds
         with _stop_on_signals() as stop, contextlib.closing(stream):  # type: ignore[type-var]
-            while self.spent < 1 and not stop.is_set():
+            stopping = 0.0
+            while self.spent < 1 and not stopping:
                 figures = self.learner.step(next(stream), self.rate)
                 skipped = skipped + 1 if figures is None else 0
                 if skipped >= MOST_STEPS_SKIPPED_IN_A_ROW:
@@ -78,10 +88,10 @@ class Run:
                 progress.skipped_steps += figures is None
                 progress.samples += size
                 progress.samples_seen += size
-                progress.seconds = time.monotonic() - began
+                progress.seconds, stopping = self.team.largest(time.monotonic() - began, stop.is_set())
                 window.add(figures, size)
                 advance(self.spent)
-                if window.seconds >= LOG_SECONDS or self.spent >= 1:
+                if self.team.is_leader and (window.seconds >= LOG_SECONDS or self.spent >= 1):
                     self._log(folder, window, report)
                     window = _Window()
                 if progress.seconds - saved_at >= CHECKPOINT_SECONDS:
@@ -106,7 +116,9 @@ class Run:
         return {"samples_seen": seen, **window.means()}
 
     def _save(self, folder: RunFolder) -> None:
-        write_checkpoint(folder.checkpoint, Checkpoint(self.recipe, self.budget, self.progress, self.learner.state()))
+        if self.team.is_leader:
+            checkpoint = Checkpoint(self.recipe, self.budget, self.progress, self.learner.state())
+            write_checkpoint(folder.checkpoint, checkpoint)
 
     def _log(self, folder: RunFolder, window: "_Window", report: Callable[[Figures], None]) -> None:
         line = {
