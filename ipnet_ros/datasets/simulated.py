@@ -1,6 +1,7 @@
 """Training samples from the simulator. Each is a pure function of its index, so a counter is all a run must keep."""
 
 import math
+from dataclasses import replace
 from functools import lru_cache
 
 import numpy as np
@@ -13,7 +14,7 @@ from ipnet_ros.hand.model import load_hand_model
 from ipnet_ros.hand.skeleton import JOINT_COUNT, MIDDLE_KNUCKLE, SIDES, WRIST
 from ipnet_ros.simulation.mishaps import observe_with_mishaps
 from ipnet_ros.simulation.random_scenes import handless_scene, random_scene, random_viewpoint
-from ipnet_ros.simulation.scene import Rendering, Scene, Viewpoint
+from ipnet_ros.simulation.scene import Scene, Viewpoint
 from ipnet_ros.simulation.sensors import SENSOR_KINDS, Sensor, make_sensor
 from ipnet_ros.simulation.solids import FIRST_HAND, turn, unit
 
@@ -25,6 +26,8 @@ _VIEWS_PER_SCENE = 4
 _SENSOR_SHARES = np.cumsum([0.42, 0.1, 0.23, 0.21, 0.04])
 _LEAST_VISIBLE = 0.3
 _WRONG_SIDE_WEIGHT = 0.1
+_OFF_THE_HAND_M = 0.09
+_HAND_SIZED = 0.06 * np.vstack([np.eye(3), -np.eye(3)])
 
 Sample = dict[str, np.ndarray]
 
@@ -32,7 +35,7 @@ Sample = dict[str, np.ndarray]
 @lru_cache(maxsize=2)
 def _scene(stream: int, number: int) -> Scene:
     rng = np.random.default_rng([stream, 0, number])
-    if rng.random() < (0.04 if stream == _POSE else 0.15):
+    if rng.random() < (0.05 if stream == _POSE else 0.15):
         return handless_scene(rng)
     return random_scene(rng, SIDES[rng.integers(2)], holding=rng.random() < 0.42, clutter=rng.random() < 0.75)
 
@@ -49,75 +52,99 @@ def _square_camera(focal: float, side: int) -> Intrinsics:
     return Intrinsics(focal, focal, (side - 1) / 2, (side - 1) / 2)
 
 
-def _box(camera: Intrinsics, joints: np.ndarray) -> np.ndarray | None:
-    pixels = camera.project(joints)
-    return np.concatenate([pixels.min(axis=0), pixels.max(axis=0)]) if np.isfinite(pixels).all() else None
+def _box(camera: Intrinsics, points: np.ndarray) -> np.ndarray:
+    pixels = camera.project(np.maximum(points, (-np.inf, -np.inf, 0.05)))
+    return np.concatenate([pixels.min(axis=0), pixels.max(axis=0)])
 
 
-def _something_else(rng: np.random.Generator, scene: Scene) -> np.ndarray:
-    """A place where a detector or a stale track might wrongly look: on an object, the body, or up an arm."""
-    if scene.arms and rng.random() < 0.4:
+def _subject(rng: np.random.Generator, scene: Scene, is_hand: bool) -> np.ndarray:
+    """The first hand's joints, or points about something that a detector or a stale track might take for one."""
+    if is_hand:
+        return scene.arms[0].hand.joints
+    if scene.arms and rng.random() < 0.35:
         arm = scene.arms[0]
-        return arm.hand.to_camera(-rng.uniform(0.08, 0.35) * arm.wrist_from_forearm[:, 0]) + rng.normal(0, 0.02, 3)
-    centres = scene.solids[:, 3:12:4]
-    centres = centres[np.abs(centres - (0.3, 0, -0.2)).max(axis=1) < 0.9]
-    return centres[rng.integers(len(centres))] + rng.normal(0, 0.025, 3)
+        centre = arm.hand.to_camera(-(0.03 + 0.3 * rng.random() ** 2) * arm.wrist_from_forearm[:, 0])
+    else:
+        maps = scene.solids[:, :12].reshape(-1, 3, 4)
+        sizes = np.linalg.norm(maps[..., :3], axis=1)
+        # A large thing is hand-like only at its corners and edges.
+        odds = np.where(sizes.max(axis=1) < 0.13, 1.0, 0.3) * (sizes.max(axis=1) < 1)
+        chosen = maps[rng.choice(len(maps), p=odds / odds.sum())]
+        centre = chosen @ (*rng.choice((-0.8, 0.0, 0.8), 3), 1.0)
+    return centre + rng.normal(0, 0.012, 3) + _HAND_SIZED
+
+
+def _viewpoint(rng: np.random.Generator, scene: Scene, target: np.ndarray, is_hand: bool) -> Viewpoint:
+    """People who know of the camera show it their palm."""
+    distance = _distance(rng)
+    if is_hand and scene.table_height is None and not len(scene.arms[0].held) and rng.random() < 0.4:
+        direction = unit(rng.normal(-scene.arms[0].hand.rotation[:, 2], 0.35))
+        return Viewpoint.looking_at(target, target + distance * direction)
+    return random_viewpoint(rng, scene, target, distance)
 
 
 def _crop_window(
-    rng: np.random.Generator, scene: Scene, target: np.ndarray, up: np.ndarray, sensor: Sensor, size: int
-) -> tuple[Viewpoint, Intrinsics, Rendering]:
+    rng: np.random.Generator, distance: float, up: np.ndarray, sensor: Sensor, size: int, zoom: float
+) -> tuple[Intrinsics, int]:
     """Just the part of a sensor's image that the turned crop covers, at no more detail than the crop keeps."""
-    viewpoint = random_viewpoint(rng, scene, target, _distance(rng))
-    distance = math.dist(viewpoint.position, target)
-    focal = min(sensor.focal, rng.uniform(1.0, 1.2) * size * distance / (2 * CUBE_HALF_M))
-    x, y, _ = up @ viewpoint.world_from_camera
-    side = math.ceil(2 * CUBE_HALF_M / distance * focal * (abs(x) + abs(y)) / math.hypot(x, y)) + 4
-    camera = _square_camera(focal, side)
-    return viewpoint, camera, scene.render(viewpoint, camera, side, side)
+    span = 2 * CUBE_HALF_M / (distance * zoom)
+    focal = min(sensor.focal, rng.uniform(1.0, 1.2) * size / span)
+    side = math.ceil(span * focal * (abs(up[0]) + abs(up[1])) / math.hypot(up[0], up[1])) + 4
+    return _square_camera(focal, side), side
+
+
+def _is_hand_sized(depth: np.ndarray, z: float) -> bool:
+    """Empty crops and bare walls are told from hands at once, and so teach nothing."""
+    near = np.abs(depth[::4, ::4] - z) < 0.08
+    third = len(near) // 3
+    return 0.05 < near.mean() < 0.5 and near[third:-third, third:-third].mean() > 0.4
 
 
 def pose_sample(index: int, size: int) -> Sample:
     """A crop as tracking would place it: mostly well, sometimes far off, mirrored wrongly, or on no hand at all."""
     rng = np.random.default_rng([_POSE, 1, index])
     scene, sensor = _scene(_POSE, index // _VIEWS_PER_SCENE), _sensor(rng)
-    present = bool(scene.arms) and rng.random() > 0.05
+    present = bool(scene.arms) and rng.random() > 0.07
+    subject = _subject(rng, scene, present)
+    target, up = subject.mean(axis=0), rng.standard_normal(3)
     if present:
-        joints = scene.arms[0].hand.joints
         rough = rng.random() < 0.2
-        target = joints.mean(axis=0) + rng.normal(0, 0.024 if rough else 0.008, 3)
-        up = unit(joints[MIDDLE_KNUCKLE] - joints[WRIST])
-        up = up + rng.normal(0, (3.0 if rng.random() < 0.25 else 0.5) if rough else 0.15, 3)
-    else:
-        target, up = _something_else(rng, scene), rng.standard_normal(3)
+        target += rng.normal(0, 0.022 if rough else 0.007, 3)
+        up *= (3.0 if rng.random() < 0.3 else 0.5) if rough else 0.13
+        up += unit(subject[MIDDLE_KNUCKLE] - subject[WRIST])
+    # The whole scene is stretched, for hands beyond the model's shapes and for cameras that are a little miscalibrated.
+    stretch = np.exp(rng.normal(0.015, 0.045) + rng.normal(0, 0.025, 3))
     for _ in range(4):
-        viewpoint, camera, rendering = _crop_window(rng, scene, target, up, sensor, size)
-        box = _box(camera, viewpoint.to_camera(joints)) if present else None
-        depth = observe_with_mishaps(rng, rendering, sensor, camera.fx, box)
-        if not present or rendering.measured_share(0, depth) >= _LEAST_VISIBLE:
+        viewpoint = _viewpoint(rng, scene, target, present)
+        centre, image_up = viewpoint.to_camera(target), up @ viewpoint.world_from_camera
+        camera, side = _crop_window(rng, centre[2], image_up, sensor, size, stretch[:2].min())
+        rendering = scene.render(viewpoint, camera, side, side)
+        depth = observe_with_mishaps(rng, rendering, sensor, camera.fx, _box(camera, viewpoint.to_camera(subject)))
+        if rendering.measured_share(0, depth) >= _LEAST_VISIBLE if present else _is_hand_sized(depth, centre[2]):
             break
     else:
         present = False
 
-    centre = viewpoint.to_camera(target)
     if not present:
         # A detector puts the centre just behind whatever surface it sees.
-        surface = rendering.depth[len(depth) // 2, len(depth) // 2]
+        surface = rendering.depth[side // 2, side // 2]
         if abs(surface - centre[2]) < 0.15:
             centre = centre * (surface + rng.uniform(0, 0.04)) / centre[2]
         for label, arm in enumerate(scene.arms, FIRST_HAND):
-            if math.dist(viewpoint.to_camera(arm.hand.joints.mean(axis=0)), centre) < 0.11:
+            if math.dist(viewpoint.to_camera(arm.hand.joints.mean(axis=0)), centre) < _OFF_THE_HAND_M:
                 depth[rendering.labels == label] = 0
     is_right = rng.random() > (0.12 if present else 0.5)
     is_left_hand = present and scene.arms[0].hand.side == "left"
-    crop = Crop(centre, up @ viewpoint.world_from_camera, mirrored=is_left_hand == is_right)
+    crop = Crop(centre * stretch, image_up, mirrored=is_left_hand == is_right)
+    stretched = replace(camera, fx=camera.fx * stretch[2] / stretch[0], fy=camera.fy * stretch[2] / stretch[1])
 
     vertex_count = load_hand_model().hand_vertex_count
     points = np.zeros((JOINT_COUNT + vertex_count, 3))
     if present:
-        points = crop.to_cube(viewpoint.to_camera(np.vstack([joints, scene.arms[0].vertices[:vertex_count]])))
+        points = np.vstack([subject, scene.arms[0].vertices[:vertex_count]])
+        points = crop.to_cube(viewpoint.to_camera(points) * stretch)
     sample = {
-        "crop": crop.cut(DepthFrame(depth, camera), size),
+        "crop": crop.cut(DepthFrame(depth * np.float32(stretch[2]), stretched), size),
         "joints": points[:JOINT_COUNT],
         "vertices": points[JOINT_COUNT:],
         "present": present,
@@ -132,16 +159,15 @@ def detector_sample(index: int) -> Sample:
     rng = np.random.default_rng([_DETECTOR, 1, index])
     scene = _scene(_DETECTOR, index // _VIEWS_PER_SCENE)
     on_hand = bool(scene.arms) and rng.random() < 0.9
-    target = scene.arms[0].hand.joints.mean(axis=0) if on_hand else _something_else(rng, scene)
-    position, axes = random_viewpoint(rng, scene, target, _distance(rng))
+    subject = _subject(rng, scene, on_hand)
+    position, axes = _viewpoint(rng, scene, subject.mean(axis=0), on_hand)
     viewpoint = Viewpoint(position, axes @ turn(0, rng.uniform(-0.3, 0.3)) @ turn(1, rng.uniform(-0.3, 0.3)))
     # Rendered finer than the overview, so that the sensor's effects survive.
     side, finer = DETECTOR_WINDOW * 3 // 2, 1.5
     camera = _square_camera(OVERVIEW_FOCAL_PX * finer, side)
     rendering = scene.render(viewpoint, camera, side, side)
     hands = [viewpoint.to_camera(arm.hand.joints) for arm in scene.arms]
-    box = _box(camera, hands[0]) if on_hand and rendering.visible[0] >= _LEAST_VISIBLE else None
-    depth = observe_with_mishaps(rng, rendering, _sensor(rng), camera.fx, box)
+    depth = observe_with_mishaps(rng, rendering, _sensor(rng), camera.fx, _box(camera, viewpoint.to_camera(subject)))
     overview = Overview(DepthFrame(depth, camera))
 
     cells = DETECTOR_WINDOW // DETECTOR_STRIDE

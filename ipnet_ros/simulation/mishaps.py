@@ -11,30 +11,34 @@ from ipnet_ros.simulation.solids import BODY, FIRST_HAND, FOREARM, FURNITURE, HE
 
 
 def observe_with_mishaps(
-    rng: np.random.Generator, rendering: Rendering, sensor: Sensor, focal: float, hand_box: np.ndarray | None
+    rng: np.random.Generator, rendering: Rendering, sensor: Sensor, focal: float, box: np.ndarray
 ) -> np.ndarray:
-    """`hand_box` is the subject's left, top, right and bottom in pixels, when there is one."""
+    """`box` is the subject's left, top, right and bottom in pixels. It need not be a hand."""
     depth, labels = rendering.depth, rendering.labels
     folds = cv2.resize(rng.standard_normal((14, 14), np.float32), depth.shape[::-1], interpolation=cv2.INTER_LINEAR)
     depth = depth + folds * (((labels == SLEEVE) | (labels == BODY)) * np.float32(rng.uniform(0, 0.006)))
     depth = sensor.observe(depth, focal, rng)
 
     mishap = rng.random()
-    if mishap < 0.08 and hand_box is not None:  # A segmentation mask that keeps the hand alone.
-        depth *= labels >= FIRST_HAND
+    if mishap < 0.08:  # A segmentation mask that keeps the hands alone, more or less, or whatever it took for one.
+        mask = (labels >= (FIRST_HAND if labels.max() >= FIRST_HAND else FURNITURE)).astype(np.uint8)
+        depth *= np.roll(cv2.dilate(mask, np.ones(rng.integers(1, 3, 2), np.uint8)), rng.integers(-1, 2, 2), (0, 1))
     elif mishap < 0.12:  # Black sleeves.
         depth *= (labels != SLEEVE) & (labels != FOREARM)
     elif mishap < 0.17:  # Black, shiny or glass things.
         depth *= (labels != (HELD, HELD, FURNITURE, BODY)[rng.integers(4)]) | (folds > rng.uniform(-1, 2))
-    elif mishap < 0.24 and hand_box is not None:  # A region of interest.
-        margins = rng.uniform(-0.02, (0.3, 0.3, 0.3, 0.3)) * (hand_box[2:] - hand_box[:2]).max() * (-1, -1, 1, 1)
-        left, top, right, bottom = (max(math.floor(edge), 0) for edge in hand_box + margins)
+    elif mishap < 0.24:  # A region of interest.
+        margins = rng.uniform(-0.02, (0.3, 0.3, 0.3, 0.3)) * (box[2:] - box[:2]).max() * (-1, -1, 1, 1)
+        left, top, right, bottom = (max(math.floor(edge), 0) for edge in box + margins)
         depth[:top] = depth[bottom:] = depth[:, :left] = depth[:, right:] = 0
-    elif mishap < 0.32 and hand_box is not None:  # The image's border, through the hand or near it.
+    elif mishap < 0.32:  # The image's border, through the hand or near it.
         axis, inward = int(rng.integers(2)), rng.uniform(-0.3, 0.35)
-        lines, low, high = depth.T if axis == 0 else depth, hand_box[axis], hand_box[axis + 2]
+        lines, low, high = depth.T if axis == 0 else depth, box[axis], box[axis + 2]
         if rng.random() < 0.5:
             lines[: max(int(low + inward * (high - low)), 0)] = 0
         else:
             lines[max(int(high - inward * (high - low)), 0) :] = 0
+    elif mishap < 0.35:  # A screen or another dark panel.
+        corner = rng.uniform(box[:2], box[2:])
+        cv2.rectangle(depth, corner.astype(int).tolist(), (corner + rng.normal(0, 40, 2)).astype(int).tolist(), 0, -1)
     return depth
