@@ -16,10 +16,15 @@ def check_size(width: int, height: int) -> None:
 
 
 def to_metres(depth: np.ndarray) -> np.ndarray:
-    """Float32 metres with 0 for no measurement, from uint16 millimetres or floating-point metres."""
+    """Float32 metres with 0 for no measurement, from uint16 millimetres or floating-point metres.
+
+    Floats are rounded to millimetres too, far below any sensor's noise, so that every encoding gives the same hands.
+    """
     if depth.dtype.kind == "u":
-        return np.where(depth == 65535, 0, depth).astype(np.float32) * np.float32(0.001)
-    return np.where((depth > 0) & (depth < 1e9), depth, 0).astype(np.float32, copy=False)
+        millimetres = np.where(depth == 65535, 0, depth).astype(np.float32)
+    else:
+        millimetres = np.rint(np.where((depth > 0) & (depth < 6e4), depth, 0).astype(np.float32) * np.float32(1000))
+    return millimetres * np.float32(0.001)
 
 
 class DepthFrame:

@@ -26,7 +26,7 @@ GESTURES = ("open", "fist", "open", "pinch", "open", "point", "victory")
 SWEEP_SPEED = 0.5
 DEFAULT_INTRINSICS = Intrinsics(fx=600, fy=600, cx=319.5, cy=239.5, width=640, height=480)
 _SEVERITY = 0.3
-_WRIST = np.array([0.33, -0.13, -0.03])
+_WRIST = np.array([0.33, -0.17, -0.03])
 _VIEWPOINT = Viewpoint.looking_at(np.array([0.38, 0.0, 0.04]), np.array([0.98, 0.0, 0.08]))
 
 
