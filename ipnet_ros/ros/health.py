@@ -13,6 +13,7 @@ from ipnet_ros.ros.running import steady_timer
 
 _PERIOD_S = 1.0
 _REPEAT_S = 10.0
+_DISCOVERY_S = 1.5  # A camera that is running takes about this long to be found.
 
 
 class Tracked(NamedTuple):
@@ -33,7 +34,7 @@ class Health:
         self.warnings: deque[str] = deque()
         self._node, self._why_nothing_arrives, self._facts = node, why_nothing_arrives, facts
         self._tracked_count = self._refused_count = 0
-        self._reported_at = self._logged_at = time.monotonic()
+        self._started = self._reported_at = self._logged_at = time.monotonic()
         self._logged = ""
         self._publisher = node.create_publisher(DiagnosticArray, "/diagnostics", 10)
         self._timer = steady_timer(node, _PERIOD_S, self._report)
@@ -49,6 +50,8 @@ class Health:
         self._refused_count += len(refusals)
         if refusals:
             level, message = DiagnosticStatus.WARN if tracked else DiagnosticStatus.ERROR, refusals[-1]
+        elif not tracked and now - self._started < _DISCOVERY_S:
+            return
         elif not tracked:
             level, message = DiagnosticStatus.ERROR, self._why_nothing_arrives()
         elif warnings:

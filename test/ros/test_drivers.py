@@ -1,15 +1,18 @@
 """One scene, sent as each driver sends it."""
 
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
+import psutil
 import pytest
 from support.camera_node import BEST_EFFORT, LATCHED, RELIABLE, Camera, Controls, xyz
 from support.drivers import calibration, compressed, metres, raw, region
-from support.ros import Probe
+from support.ros import NodeProcess, Probe
 from support.scenes import BARE_WALL, HD, SMALL, SMALL_INFO, VGA, images, mean_distance, scene
 
 from ipnet_ros.camera.intrinsics import Intrinsics
+from ipnet_ros.msg import HandArray
 
 FRAMES, SETTLING = 24, 8
 PLAIN_INFO = calibration(VGA)
@@ -122,3 +125,14 @@ def test_a_camera_may_restart_with_another_qos(probe):
         camera.unplug()
         camera.plug_in(qos)
     assert camera.play(images()[:12])[-1].hands
+
+
+def test_the_shipped_dds_profile_gives_a_publisher_room_for_large_images(probe, monkeypatch):
+    monkeypatch.setenv(
+        "FASTRTPS_DEFAULT_PROFILES_FILE", str(Path(__file__).parents[2] / "config/fastdds_large_images.xml")
+    )
+    answers = probe.record(HandArray, "hands")
+    with NodeProcess("simulated_camera_node", "/shared", fps=5) as camera:
+        probe.wait_for(lambda: answers)
+        mappings = psutil.Process(camera.process.pid).memory_maps()
+    assert max(mapping.size for mapping in mappings if mapping.path.startswith("/dev/shm/")) >= 2**24

@@ -83,11 +83,11 @@ def test_bad_frames_clear_the_hands_and_are_refused_by_name_at_a_throttled_rate(
     assert [camera.show(image) for image in images()[:RECOVERY_FRAMES]][-1].hands
 
 
-def test_a_frame_name_that_is_not_text_costs_only_that_frame(probe, controls):
+def test_a_message_that_is_cut_short_costs_only_that_frame(probe, controls):
     camera = Camera(probe, SMALL_INFO)
     camera.connect(BARE_WALL)
-    message = serialise(make_image(make_header(0, "spoilt"), scene()[0].depth, "16UC1"))
-    camera.images.publish(message.replace(b"spoilt", b"\xff" * 6, 1))
+    message = serialise(make_image(make_header(0, "camera"), scene()[0].depth, "16UC1"))
+    camera.images.publish(message[:1000])
     probe.wait_for(lambda: controls.said("Image message cannot be read"))
     assert camera.play(images()[:RECOVERY_FRAMES])[-1].hands
 

@@ -117,7 +117,7 @@ def test_two_simulated_cameras_in_two_namespaces_do_not_collide(probe):
 @pytest.mark.parametrize(
     ("options", "words"),
     [
-        ({"device": "cuda"}, "CUDA"),
+        ({"device": "cuda"}, "'cuda' was asked for"),
         ({"camera": "kinect"}, "azure_kinect"),
         ({"max_hands": "two"}, "max_hands"),
         ({"arguments": ["--params-file", "/no/such.yaml"]}, "/no/such.yaml"),
