@@ -17,26 +17,38 @@ Colour = tuple[int, int, int]
 
 FINGER_COLOURS: tuple[Colour, ...] = ((70, 70, 255), (0, 165, 255), (60, 235, 255), (110, 240, 110), (255, 130, 240))
 _WHITE, _GREY, _BLACK = (255, 255, 255), (190, 190, 190), (0, 0, 0)
-_NEAR_MM, _FAR_MM = 150, 4000
+_NEAR_MM, _FAR_MM = 300, 4000
 _SUBPIXEL_BITS = 4
 
 
 def _shades() -> np.ndarray:
     """The colour-map index of each depth in millimetres. The range is fixed, so that a video does not flicker."""
     millimetres = np.clip(np.arange(2**16), _NEAR_MM, _FAR_MM)
-    shades = 255 - 215 * np.log(millimetres / _NEAR_MM) / np.log(_FAR_MM / _NEAR_MM)
+    shades = 255 - 200 * np.log(millimetres / _NEAR_MM) / np.log(_FAR_MM / _NEAR_MM)
     shades[[0, -1]] = 0
     return shades.astype(np.uint8)
 
 
 _SHADES = _shades()
+_STEPS_PER_SLOPE = 16
+_LIGHT = (90 + 165 / np.hypot(1, np.arange(256) / (2 * _STEPS_PER_SLOPE))).astype(np.uint8)
 
 
 def colour_depth(depth: np.ndarray) -> np.ndarray:
     """Near is pale, far is dark blue and invalid is black. `depth` is uint16 millimetres or floating-point metres."""
     if depth.dtype.kind == "f":
         depth = np.where((depth > 0) & (depth < 65), depth * 1000 + 0.5, 0).astype(np.uint16)
-    return cv2.applyColorMap(_SHADES.take(depth), cv2.COLORMAP_OCEAN)
+    colours = cv2.applyColorMap(_SHADES.take(depth), cv2.COLORMAP_OCEAN)
+    return cv2.multiply(colours, cv2.cvtColor(_relief(depth), cv2.COLOR_GRAY2BGR), scale=1 / 255)
+
+
+def _relief(millimetres: np.ndarray) -> np.ndarray:
+    """Darkens surfaces that turn away from the camera, so that fingers show against the palm."""
+    depth = cv2.blur(millimetres.astype(np.float32), (3, 3))
+    step = cv2.magnitude(cv2.Sobel(depth, -1, 1, 0, scale=1 / 8), cv2.Sobel(depth, -1, 0, 1, scale=1 / 8))
+    # A pixel is about depth / width across, on the usual lenses.
+    slope = cv2.convertScaleAbs(cv2.divide(step, depth + 1, scale=depth.shape[1] * _STEPS_PER_SLOPE))
+    return cv2.LUT(slope, _LIGHT)
 
 
 def draw_skeleton(image: np.ndarray, joints: np.ndarray, intrinsics: "Intrinsics") -> None:

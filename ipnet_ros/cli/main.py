@@ -10,6 +10,7 @@ from ipnet_ros import __version__
 from ipnet_ros.cli.evaluate import evaluate
 from ipnet_ros.cli.options import ExitStatus, say
 from ipnet_ros.cli.simulate import simulate
+from ipnet_ros.cli.track import track
 from ipnet_ros.cli.train import export, train
 from ipnet_ros.errors import Error
 
@@ -29,6 +30,7 @@ def _program(
     """Hand tracking from a depth camera."""
 
 
+app.command()(track)
 app.command()(simulate)
 app.command()(evaluate)
 app.command()(train)

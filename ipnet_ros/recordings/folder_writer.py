@@ -11,15 +11,12 @@ from ipnet_ros.recordings.calibration import CALIBRATION_NAME, write_calibration
 
 
 class FolderWriter:
-    """Writes `000000.png`, `000001.png`, ... and `camera_info.yaml`."""
+    """Writes `000000.png`, `000001.png`, ... and `camera_info.yaml` into a folder that holds no other images."""
 
     def __init__(self, path: Path, intrinsics: Intrinsics) -> None:
         self._path, self._intrinsics = path, intrinsics
         self._count = 0
         path.mkdir(parents=True, exist_ok=True)
-        # The tail of an older, longer recording would be read as part of this one.
-        for old_frame in path.glob("[0-9]" * 6 + ".png"):
-            old_frame.unlink()
 
     def write(self, millimetres: np.ndarray) -> None:
         if millimetres.dtype != np.uint16 or millimetres.ndim != 2:
