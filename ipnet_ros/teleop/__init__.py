@@ -1,0 +1,1 @@
+"""From a tracked hand to robot commands: plain logic, without ROS."""

@@ -1,0 +1,175 @@
+"""Simulated depth through hand_pose_node and teleop_node, each its own process, to a robot."""
+
+import signal
+import subprocess
+import sys
+from contextlib import contextmanager
+from functools import cache
+
+import numpy as np
+import pytest
+from sensor_msgs.msg import JointState
+from std_msgs.msg import Float64MultiArray
+from support.camera_node import xyz
+from support.drivers import calibration, raw
+from support.robot_hand import FINGERS, JOINTS, curl, write_robot_hand
+from support.ros import NodeProcess, Probe
+from support.scenes import VGA
+from support.teleop_rig import FIRST_TOOL, JOY_BUTTON, PATIENT, TIMEOUT_S, Rig
+
+from ipnet_ros.simulation.sequence import GESTURES, Sequence
+
+HALF_ROUND = [0.0, 0.0, 1.0, 0.0]
+BARE_WALL = raw(np.full((VGA.height, VGA.width), 2000, np.uint16))
+HEARTBEAT = """
+import rclpy
+from std_msgs.msg import Bool
+rclpy.init()
+node = rclpy.create_node("pedal")
+publisher = node.create_publisher(Bool, "/stops/teleop/enable", 10)
+node.create_timer(0.04, lambda: publisher.publish(Bool(data=True)))
+rclpy.spin(node)
+"""
+
+
+@cache
+def frame(side, index, seed=1):
+    return _sequence(side, seed).frame(index / 30)
+
+
+@cache
+def _sequence(side, seed):
+    return Sequence(seed, "gestures", (side,), intrinsics=VGA)
+
+
+def image(side="right", index=0, seed=1):
+    return raw(frame(side, index, seed).depth)
+
+
+@contextmanager
+def nodes(namespace, finger_type=JointState, **parameters):
+    with (
+        NodeProcess("hand_pose_node", namespace, device="cpu") as tracker,
+        NodeProcess("teleop_node", namespace, base_from_camera=HALF_ROUND, **PATIENT, **parameters) as teleop,
+        Probe(namespace) as probe,
+    ):
+        rig = Rig(probe, calibration(VGA), finger_type, uses_joy="joy_button" in parameters)
+        probe.wait_for(lambda: rig.state or not teleop.is_alive, "the latched state")
+        assert rig.state.startswith("stopped")
+        yield rig, tracker, teleop
+        assert teleop.stop() == 0 and "Traceback" not in teleop.log
+
+
+def hold(rig, shown, condition):
+    """Shows one image until the robot has caught up. A machine that stalls past a timeout needs a new press."""
+    for _ in range(150):
+        rig.engage(shown)
+        rig.show(shown)
+        if rig.probe.spin_until(condition, 0.03):
+            return
+    raise AssertionError(f"the robot is at {rig.joints} with opening {rig.openings[-1].data}")
+
+
+@pytest.mark.parametrize(("side", "finger_type"), [("right", JointState), ("left", Float64MultiArray)])
+def test_a_hand_that_opens_closes_and_pinches_drives_the_robot(tmp_path, side, finger_type):
+    pytest.importorskip("dex_retargeting")
+    parameters = {"retarget": write_robot_hand(tmp_path, side), "max_joint_speed": 10, "max_gripper_speed": 10}
+    if finger_type is Float64MultiArray:
+        parameters |= {"finger_message": "Float64MultiArray", "joint_names": JOINTS, "joy_button": JOY_BUTTON}
+    images = [image(side, index) for index in range(0, 100, 2)]
+
+    def curls():
+        return np.array([curl(rig.joints, finger) for finger in FINGERS])
+
+    poses = {
+        "open": lambda: curls().max() < 0.9 and rig.joints["thumb_swing"] < 0.8 and rig.openings[-1].data > 0.8,
+        "fist": lambda: curls().min() > 2.0,
+        "pinch": lambda: (
+            curls()[0] > curls()[1:].max() + 0.5 and rig.joints["thumb_swing"] > 0.8 and rig.openings[-1].data < 0.2
+        ),
+    }
+    with nodes(f"/{side}", finger_type, **parameters) as (rig, _, _):
+        rig.engage(images[0])
+        rig.probe.wait_for(lambda: rig.fingers and rig.openings)
+        first = rig.fingers[0]
+        assert list(first.position if finger_type is JointState else first.data) == [0.3] * len(JOINTS)
+        for index, shown in enumerate(images):
+            rig.show(shown)
+            if index % 15 == 4:
+                hold(rig, shown, poses[GESTURES[index // 15]])
+
+
+def assert_stays_stopped(rig, shown, reason):
+    rig.camera.stream_until(shown, lambda: rig.state.startswith("stopped"))
+    assert reason in rig.state
+    rig.probe.wait_for(lambda: not xyz([rig.twists[-1].twist.linear, rig.twists[-1].twist.angular]).any(), "a halt")
+    rig.stream_for(shown, 0.3)  # Topics are not ordered among themselves, so the last commands may trail the state.
+    count = rig.command_count
+    rig.stream_for(shown, 0.5)
+    assert rig.command_count == count and rig.state.startswith("stopped")
+    return count
+
+
+def test_the_arm_starts_at_the_tool_and_every_fault_stops_it_for_good():
+    mine, later, anothers = image(), [image(index=index) for index in range(1, 13)], image(seed=2)
+    with nodes("/stops") as (rig, tracker, _):
+
+        def assert_needs_a_fresh_press(count):
+            rig.held = True
+            rig.camera.stream_until(mine, lambda: rig.show(mine).hands)
+            rig.stream_for(mine, 0.5)
+            assert rig.command_count == count
+            rig.engage(mine)
+
+        rig.stream_for(mine, 0.5)
+        assert rig.command_count == 0
+        rig.engage(mine)
+        first = rig.probe.wait_for(lambda: rig.poses)[0]
+        assert first.header.frame_id == "base" and first.pose.position == FIRST_TOOL.position
+        assert first.pose.orientation == FIRST_TOOL.orientation
+
+        wrist_shift = frame("right", 12).hands[0].position - frame("right", 0).hands[0].position
+        expected = xyz([FIRST_TOOL.position])[0] + wrist_shift * (-1, -1, 1)
+        for shown in later:
+            rig.show(shown)
+        hold(
+            rig,
+            later[-1],
+            lambda: np.linalg.norm(xyz([rig.tool.position]) - expected) < np.linalg.norm(wrist_shift) / 2,
+        )
+
+        # Another person's hand comes to the same place.
+        for _ in range(8):
+            rig.show(BARE_WALL)
+        assert_needs_a_fresh_press(assert_stays_stopped(rig, anothers, "lost"))
+
+        # The button's publisher is killed.
+        with subprocess.Popen([sys.executable, "-c", HEARTBEAT]) as pedal:
+            try:
+                rig.camera.stream_until(mine, lambda: rig.probe.node.count_publishers("/stops/teleop/enable") == 2)
+                rig.stream_for(mine, TIMEOUT_S)
+                rig.engage(mine)
+                rig.held = None
+                rig.stream_for(mine, 1.5 * TIMEOUT_S)
+                assert not rig.state.startswith("stopped")
+            finally:
+                pedal.kill()
+        assert_needs_a_fresh_press(assert_stays_stopped(rig, mine, "button's messages stopped"))
+
+        tracker.process.send_signal(signal.SIGSTOP)
+        try:
+            count = assert_stays_stopped(rig, mine, "tracker went silent")
+        finally:
+            tracker.process.send_signal(signal.SIGCONT)
+        assert_needs_a_fresh_press(count)
+
+        tracker.process.kill()
+        assert_stays_stopped(rig, mine, "tracker went silent")
+
+
+def test_a_wrong_parameter_stops_start_up_with_one_line():
+    with NodeProcess("teleop_node", "/wrong", base_from_camera=[0.0, 0.0, 3.14]) as teleop:
+        assert teleop.process.wait(120) == 1
+        assert (
+            teleop.log.strip() == "error: base_from_camera must be a unit quaternion x, y, z, w, not [0.0, 0.0, 3.14]"
+        )
