@@ -25,7 +25,7 @@ from ipnet_ros.ros.outputs import message_class
 
 
 def measure(lens, rate_hz, topics, seconds, **parameters):
-    frames = images(lens, sides=("left", "right"), script="still")
+    frames = images(lens, sides=("left", "right"))
     with NodeProcess("hand_pose_node", device="cpu", **parameters) as node, Probe() as probe:
         camera, controls, process = Camera(probe, calibration(lens)), Controls(probe), psutil.Process(node.process.pid)
         sent_at, delays = {}, []

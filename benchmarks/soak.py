@@ -21,4 +21,5 @@ with isolated_ros(), NodeProcess("hand_pose_node", device="cpu") as node, Probe(
     soak = Soak(probe, node, frames_between_faults=90, real_time=True)
     soak.run(frames=round(minutes * 60 * 30))
     print(json.dumps(soak.figures(), indent=2))
-    sys.exit("\n".join(soak.failures()) or 0)
+    failures = soak.failures()
+sys.exit("\n".join(failures) or 0)

@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 
+from ipnet_ros.errors import InputError
 from ipnet_ros.messages.cdr import message_type
 
 Duration = message_type("builtin_interfaces/Duration")
@@ -18,8 +19,11 @@ Vector3 = message_type("geometry_msgs/Vector3")
 
 
 def make_header(nanoseconds: int, frame_id: str) -> Any:
+    seconds, rest = divmod(nanoseconds, 10**9)
+    if not -(2**31) <= seconds < 2**31:
+        raise InputError(f"the stamp, {seconds} s, does not fit a ROS 2 header")
     # tf2 refuses the leading slash that ROS 1 drivers send.
-    return Header(Time(*divmod(nanoseconds, 10**9)), frame_id.lstrip("/"))
+    return Header(Time(seconds, rest), frame_id.lstrip("/"))
 
 
 def make_points(points: np.ndarray) -> list[Any]:

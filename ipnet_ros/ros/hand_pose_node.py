@@ -13,7 +13,7 @@ from sensor_msgs.msg import CameraInfo
 
 from ipnet_ros.camera.camera_info import decode_intrinsics
 from ipnet_ros.camera.depth import DepthFrame
-from ipnet_ros.camera.image_message import decode_depth
+from ipnet_ros.camera.image_message import decode_depth, stamp_seconds
 from ipnet_ros.errors import Error, InputError
 from ipnet_ros.messages.geometry import make_header
 from ipnet_ros.ros.depth_input import Arrival, DepthInput
@@ -99,32 +99,35 @@ class HandPoseNode(LifecycleNode):
         return SetParametersResult(successful=True)
 
     def _process(self, arrival: Arrival) -> bool:
+        """Whether hands may have gone out, and so will need clearing."""
+        started, settings, tracker = time.monotonic(), self._settings, self._tracker
+        hands = None
         try:
-            self._track(arrival)
+            header, frame = _decode(arrival, settings)
+            stamp = stamp_seconds(header.stamp)
+            hands = tracker.track(frame.depth, frame.intrinsics, stamp)
+            self._outputs.publish(settings, header, hands, frame, tracker.crops)
         except Exception as error:  # One frame must never end the node.
             if not isinstance(error, Error):
-                self._tracker.reset()
+                tracker.reset()
             self._health.refusals.append(f"Refused a frame: {_describe(error)}")
-            return False
-        return True
-
-    def _track(self, arrival: Arrival) -> None:
-        started, settings, tracker = time.monotonic(), self._settings, self._tracker
-        image = _deserialise(arrival.image, arrival.image_type)
-        intrinsics = decode_intrinsics(_deserialise(arrival.camera_info, CameraInfo), settings.rectified)
-        frame = DepthFrame(decode_depth(image), intrinsics)
-        stamp_ns = image.header.stamp.sec * 10**9 + image.header.stamp.nanosec
-        header = make_header(stamp_ns, settings.frame_id or image.header.frame_id)
+            return hands is not None
         if not header.frame_id:
             self._health.warnings.append("The images name no frame, so there is no TF; set the parameter frame_id.")
-
-        hands = tracker.track(frame.depth, intrinsics, stamp_ns * 1e-9)
-        self._outputs.publish(settings, header, hands, frame, tracker.crops)
-        finished, age_s = time.monotonic(), (self.get_clock().now().nanoseconds - stamp_ns) * 1e-9
+        finished, age_s = time.monotonic(), self.get_clock().now().nanoseconds * 1e-9 - stamp
         self._health.tracked.append(Tracked(finished - started, finished - arrival.time, age_s, len(hands)))
+        return True
 
     def _facts(self) -> dict[str, object]:
         return {"depth_topic": self._input.topic, "dropped_frames": self._worker.dropped}
+
+
+def _decode(arrival: Arrival, settings: NodeSettings) -> tuple[Any, DepthFrame]:
+    image = _deserialise(arrival.image, arrival.image_type)
+    intrinsics = decode_intrinsics(_deserialise(arrival.camera_info, CameraInfo), settings.rectified)
+    stamp = image.header.stamp
+    header = make_header(stamp.sec * 10**9 + stamp.nanosec, settings.frame_id or image.header.frame_id)
+    return header, DepthFrame(decode_depth(image), intrinsics)
 
 
 def _deserialise(serialised: bytes, message_type: type) -> Any:

@@ -49,7 +49,7 @@ class Outputs:
         crops: Sequence[Crop] = (),
     ) -> None:
         self._header = header
-        self._encoder.tf_prefix = settings.tf_prefix or self._namespace_prefix
+        self._encoder.tf_prefix = settings.tf_prefix.lstrip("/") or self._namespace_prefix
         self._encoder.include_mesh = settings.include_mesh
         with_tf = settings.publish_tf and bool(header.frame_id)
 

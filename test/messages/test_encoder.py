@@ -3,6 +3,7 @@ import pytest
 from scipy.spatial.transform import Rotation
 from support.reported_hand import make_hand
 
+from ipnet_ros.errors import InputError
 from ipnet_ros.messages.cdr import typestore
 from ipnet_ros.messages.encoder import TOPIC_TYPES, HandEncoder
 from ipnet_ros.messages.geometry import make_header
@@ -91,3 +92,8 @@ def test_no_mesh_is_computed_for_topics_that_nobody_wants():
     hand = make_hand()
     assert set(encode(HandEncoder(), [hand], wanted=lambda topic: topic == "hands")) == {"hands"}
     assert "mesh" not in vars(hand)
+
+
+def test_a_stamp_that_no_header_can_hold_is_refused():
+    with pytest.raises(InputError, match="2147483648 s"):
+        make_header(2**31 * 10**9, "camera")

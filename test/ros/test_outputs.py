@@ -87,7 +87,7 @@ def test_the_other_outputs_agree_with_hands_and_carry_its_header(probe):
 
 
 def test_two_hands_keep_their_ids_and_places(probe):
-    answers = Camera(probe, calibration(VGA)).play(images(VGA, sides=("left", "right"), script="still"))[15:]
+    answers = Camera(probe, calibration(VGA)).play(images(VGA, sides=("left", "right")))[15:]
     (listing,) = {tuple((hand.track_id, hand.side) for hand in answer.hands) for answer in answers}
     assert sorted(side for _, side in listing) == ["left", "right"]
 
