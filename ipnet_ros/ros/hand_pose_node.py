@@ -43,6 +43,7 @@ class HandPoseNode(LifecycleNode):
             raise Error("hand_pose could not start; the reason is logged above")
 
     def on_configure(self, state: LifecycleState) -> TransitionCallbackReturn:
+        self.get_logger().info("Loading the tracker; its first start compiles for a while")
         try:
             self._tracker = HandTracker(**asdict(self._options))
             self._outputs = Outputs(self)
