@@ -13,6 +13,7 @@ from ipnet_ros.camera.overview import DEPTH_OFFSET_UNIT_M, DETECTOR_STRIDE, OVER
 from ipnet_ros.hand.model import load_hand_model
 from ipnet_ros.hand.skeleton import JOINT_COUNT, MIDDLE_KNUCKLE, SIDES, WRIST
 from ipnet_ros.simulation.mishaps import observe_with_mishaps
+from ipnet_ros.simulation.poses import showy_pose
 from ipnet_ros.simulation.random_scenes import handless_scene, random_scene, random_viewpoint
 from ipnet_ros.simulation.scene import Scene, Viewpoint
 from ipnet_ros.simulation.sensors import SENSOR_KINDS, Sensor, make_sensor
@@ -27,6 +28,7 @@ _SENSOR_SHARES = np.cumsum([0.42, 0.1, 0.23, 0.21, 0.04])
 _LEAST_VISIBLE = 0.3
 _WRONG_SIDE_WEIGHT = 0.1
 _OFF_THE_HAND_M = 0.09
+_ANY_TURN = np.ones(2)
 _HAND_SIZED = 0.06 * np.vstack([np.eye(3), -np.eye(3)])
 
 Sample = dict[str, np.ndarray]
@@ -35,9 +37,15 @@ Sample = dict[str, np.ndarray]
 @lru_cache(maxsize=2)
 def _scene(stream: int, number: int) -> Scene:
     rng = np.random.default_rng([stream, 0, number])
-    if rng.random() < (0.05 if stream == _POSE else 0.15):
+    if rng.random() < (0.07 if stream == _POSE else 0.15):
         return handless_scene(rng)
-    return random_scene(rng, SIDES[rng.integers(2)], holding=rng.random() < 0.42, clutter=rng.random() < 0.75)
+    holding = rng.random() < 0.42
+    scene = random_scene(rng, SIDES[rng.integers(2)], holding, clutter=rng.random() < 0.75)
+    if not holding and scene.table_height is None and rng.random() < 0.22:
+        arm = scene.arms[0]
+        arm = arm.posed(showy_pose(rng, load_hand_model().rest_joints(arm.hand.shape)))
+        scene = replace(scene, arms=(arm, *scene.arms[1:]))
+    return scene
 
 
 def _sensor(rng: np.random.Generator) -> Sensor:
@@ -96,8 +104,26 @@ def _crop_window(
 def _is_hand_sized(depth: np.ndarray, z: float) -> bool:
     """Empty crops and bare walls are told from hands at once, and so teach nothing."""
     near = np.abs(depth[::4, ::4] - z) < 0.08
-    third = len(near) // 3
-    return 0.05 < near.mean() < 0.5 and near[third:-third, third:-third].mean() > 0.4
+    margin = 2 * len(near) // 5
+    return 0.04 < near.mean() < 0.4 and near[margin:-margin, margin:-margin].mean() > 0.4
+
+
+def _settled_as_a_hand(
+    rng: np.random.Generator, depth: np.ndarray, camera: Intrinsics, centre: np.ndarray, up: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """Where a tracker's crop ends up on a thing: centred behind its surface, with whatever passes for an arm below.
+
+    Were only hands ever cropped like that, the network would take the framing for proof of a hand.
+    """
+    rows, columns = np.nonzero(np.abs(depth[::3, ::3] - centre[2]) < 0.12)
+    points = camera.unproject(3 * np.column_stack([columns, rows]), depth[3 * rows, 3 * columns])
+    reach = np.linalg.norm(points - centre, axis=1)
+    if not (reach < 0.08).any():
+        return centre, up
+    centre = points[reach < 0.08].mean(axis=0) + rng.normal((0, 0, 0.018), (0.006, 0.006, 0.012))
+    if rng.random() < 0.8:
+        up = unit(centre - points[reach > np.quantile(reach, 0.7) - 1e-9].mean(axis=0)) + 0.15 * up
+    return centre, up
 
 
 def pose_sample(index: int, size: int) -> Sample:
@@ -117,7 +143,7 @@ def pose_sample(index: int, size: int) -> Sample:
     for _ in range(4):
         viewpoint = _viewpoint(rng, scene, target, present)
         centre, image_up = viewpoint.to_camera(target), up @ viewpoint.world_from_camera
-        camera, side = _crop_window(rng, centre[2], image_up, sensor, size, stretch[:2].min())
+        camera, side = _crop_window(rng, centre[2], image_up if present else _ANY_TURN, sensor, size, stretch[:2].min())
         rendering = scene.render(viewpoint, camera, side, side)
         depth = observe_with_mishaps(rng, rendering, sensor, camera.fx, _box(camera, viewpoint.to_camera(subject)))
         if rendering.measured_share(0, depth) >= _LEAST_VISIBLE if present else _is_hand_sized(depth, centre[2]):
@@ -126,10 +152,7 @@ def pose_sample(index: int, size: int) -> Sample:
         present = False
 
     if not present:
-        # A detector puts the centre just behind whatever surface it sees.
-        surface = rendering.depth[side // 2, side // 2]
-        if abs(surface - centre[2]) < 0.15:
-            centre = centre * (surface + rng.uniform(0, 0.04)) / centre[2]
+        centre, image_up = _settled_as_a_hand(rng, depth, camera, centre, image_up)
         for label, arm in enumerate(scene.arms, FIRST_HAND):
             if math.dist(viewpoint.to_camera(arm.hand.joints.mean(axis=0)), centre) < _OFF_THE_HAND_M:
                 depth[rendering.labels == label] = 0

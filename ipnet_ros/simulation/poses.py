@@ -107,6 +107,20 @@ def random_pose(rng: np.random.Generator, rest: np.ndarray) -> np.ndarray:
     return untangled(rng, rest, angles)
 
 
+def showy_pose(rng: np.random.Generator, rest: np.ndarray) -> np.ndarray:
+    """A pose made for a camera: whichever fingers are out are stretched back and spread as far as they go."""
+    shut = _SHUT[rng.integers(len(_SHUT))] & (rng.random() < 0.6)
+    knuckles = np.where(shut, rng.uniform(55, 90), rng.normal(-6, 11)) + rng.normal(0, 6, 4)
+    middles = np.where(shut, rng.uniform(80, 105), rng.normal(3, 7)) + rng.normal(0, 4, 4)
+    angles = finger_pose(rng, knuckles, middles, rng.uniform(0.8, 1.7))
+    if shut.any() and rng.random() < 0.5:
+        holder = 7 + 4 * rng.choice(np.flatnonzero(shut))
+        angles = thumb_to(rest, angles, holder, rng.normal((0.006, 0, -0.018), 0.005))
+    else:
+        angles[THUMB] = np.radians(rng.normal((-20, 8, 0, -12, 0, -10), (8, 16, 14, 12, 12, 14)))
+    return untangled(rng, rest, angles)
+
+
 def untangled(rng: np.random.Generator, rest: np.ndarray, angles: np.ndarray) -> np.ndarray:
     nudges = rng.normal(0, 0.09, (30, len(angles)))
     return untangle(load_hand_model().rig, rest, np.clip(angles, LOWER, UPPER), nudges)
