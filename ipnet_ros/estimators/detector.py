@@ -8,10 +8,10 @@ import numpy as np
 from ipnet_ros.camera.crop import look_along
 from ipnet_ros.camera.depth import DepthFrame
 from ipnet_ros.camera.overview import DEPTH_OFFSET_UNIT_M, DETECTOR_STRIDE, Overview
-from ipnet_ros.estimators.observation import Region, probability
+from ipnet_ros.estimators.observation import Region
 from ipnet_ros.runtime import Network
 
-_LEAST_LOGIT = -1.7
+_LEAST_LOGIT = -1.4
 _MOST_DETECTIONS = 8
 _NEAREST_M = 0.1
 _NEIGHBOURS = np.ones((3, 3), np.uint8)
@@ -20,7 +20,7 @@ _IMAGE_UP = np.array([0.0, -1.0, 0.0])
 
 class Detection(NamedTuple):
     region: Region
-    score: float
+    logit: float
 
 
 class HandDetector:
@@ -43,5 +43,5 @@ class HandDetector:
             if z > _NEAREST_M and np.isfinite(centre.sum() + up_x + up_y):
                 up = look_along(centre, _IMAGE_UP) @ (up_x, up_y, 0.0)
                 region = Region(centre, up, "right" if is_right > 0 else "left")
-                detections.append(Detection(region, probability(float(heat[row, column]))))
+                detections.append(Detection(region, float(heat[row, column])))
         return detections

@@ -4,7 +4,7 @@ import numpy as np
 
 from ipnet_ros.camera.crop import CUBE_HALF_M, Crop
 from ipnet_ros.camera.depth import DepthFrame
-from ipnet_ros.estimators.observation import Observation, Region, probability
+from ipnet_ros.estimators.observation import NO_HAND, Observation, Region
 from ipnet_ros.hand.skeleton import JOINT_COUNT
 from ipnet_ros.runtime import Network
 
@@ -26,10 +26,10 @@ class IPNetEstimator:
         observations = []
         for i, (region, crop) in enumerate(zip(regions, crops, strict=True)):
             joints, errors = outputs["joints"][i], outputs["errors"][i].astype(np.float64)
-            presence, evidence = probability(float(outputs["presence"][i])), float(outputs["is_right"][i])
+            presence, evidence = float(outputs["presence"][i]), float(outputs["is_right"][i])
             is_finite = np.isfinite(joints.sum() + errors.sum() + presence + evidence)
             if not is_finite or images[i, 3].mean() < _LEAST_FOREGROUND:
-                joints, errors, presence, evidence = np.zeros((JOINT_COUNT, 3)), np.ones(JOINT_COUNT), 0.0, 0.0
+                joints, errors, presence, evidence = np.zeros((JOINT_COUNT, 3)), np.ones(JOINT_COUNT), NO_HAND, 0.0
             observations.append(
                 Observation(crop.to_camera(joints), errors * CUBE_HALF_M, presence, region.side, evidence, crop)
             )

@@ -13,6 +13,7 @@ from ipnet_ros.hand.skeleton import MIDDLE_KNUCKLE, WRIST, Side
 
 # The mean expected joint error at which a pose is trusted by half.
 _DOUBTFUL_ERROR_M = 0.025
+NO_HAND = -30.0
 
 
 class Region(NamedTuple):
@@ -27,7 +28,7 @@ class Region(NamedTuple):
 class Observation:
     joints: np.ndarray  # (21, 3)
     errors: np.ndarray  # (21,) expected distance from the truth
-    presence: float  # probability that this is a hand
+    presence: float  # log odds that this is a hand
     side: Side  # what the joints were read as
     side_evidence: float  # log odds that this is indeed its side
     crop: Crop
@@ -42,12 +43,12 @@ class Observation:
 
     @cached_property
     def confidence(self) -> float:
-        return self.presence / (1 + (self.error / _DOUBTFUL_ERROR_M) ** 4)
+        return probability(self.presence) / (1 + (self.error / _DOUBTFUL_ERROR_M) ** 4)
 
 
 class Estimator(Protocol):
     def estimate(self, frame: DepthFrame, regions: list[Region]) -> list[Observation]:
-        """One observation for each region, always finite; a presence of 0 where there is nothing to say."""
+        """One observation for each region, always finite; a presence of NO_HAND where there is nothing to say."""
 
 
 def probability(logit: float) -> float:

@@ -6,16 +6,19 @@ import numpy as np
 
 from ipnet_ros.camera.crop import Crop
 from ipnet_ros.camera.depth import DepthFrame
-from ipnet_ros.estimators.detector import HandDetector
+from ipnet_ros.estimators.detector import Detection, HandDetector
 from ipnet_ros.estimators.observation import Estimator, Observation, Region
 from ipnet_ros.tracking.options import TrackerOptions
-from ipnet_ros.tracking.reading import LEAST_PRESENCE, read_as_other_side, read_hands
+from ipnet_ros.tracking.reading import read_as_other_side, read_hands, read_new_hand
 from ipnet_ros.tracking.track import Track
 
 WAIT_FOR_LOST_S = 0.2
 # Seconds between detector runs: every second and every seventh frame at 30 Hz.
 _SEARCH_WHEN_IDLE_S, _SEARCH_WHEN_TRACKING_S = 0.05, 0.22
 _CANDIDATES_PER_SEARCH = 3
+_LEAST_PRESENCE = -0.5
+# What the detector's logit adds to a candidate's log odds, from a logistic fit on simulated scenes.
+_DETECTOR_WEIGHT, _DETECTOR_BIAS = 2.2, -2.0
 _LEAST_CONFIDENCE, _SHAKY_CONFIDENCE = 0.12, 0.5
 # Between centres: a detection this near a track is that hand, and two readings this near are one hand.
 _CLAIMED_M, _SAME_HAND_M = 0.08, 0.045
@@ -55,11 +58,11 @@ class TrackSet:
         return sorted(wanted, key=lambda track: track.id or 0)[: self._options.max_hands]
 
     def _is_hand(self, observation: Observation) -> bool:
-        is_plausible = observation.presence > LEAST_PRESENCE and observation.confidence > _LEAST_CONFIDENCE
+        is_plausible = observation.presence > _LEAST_PRESENCE and observation.confidence > _LEAST_CONFIDENCE
         return is_plausible and self._options.allows(observation.region.centre)
 
     def _continue(self, track: Track, frame: DepthFrame, observation: Observation, now: float) -> None:
-        if observation.presence > LEAST_PRESENCE:
+        if observation.presence > _LEAST_PRESENCE:
             mirrored = read_as_other_side(self._estimator, frame, observation) if track.doubts_side else None
             observation = track.vote_on_side(observation, mirrored)
         if self._is_hand(observation):
@@ -85,14 +88,15 @@ class TrackSet:
 
     def _search(self, frame: DepthFrame, now: float) -> None:
         self._searched_at, tried = now, 0
-        for region, _ in self._detector.detect(frame):
+        for detection in self._detector.detect(frame):
+            region = detection.region
             owner = self._nearest(region.centre, _CLAIMED_M, [track for track in self._tracks if track.seen_at == now])
             if owner is not None and owner.observation.confidence >= _SHAKY_CONFIDENCE:
                 continue
             if tried < _CANDIDATES_PER_SEARCH + self._options.max_hands - 2 and self._options.allows(region.centre):
                 tried += 1
                 if owner is None:
-                    self._start_or_rejoin(frame, region, now)
+                    self._start_or_rejoin(frame, detection, now)
                 else:
                     self._second_opinion(owner, frame, region, now)
 
@@ -103,12 +107,11 @@ class TrackSet:
         if is_near and self._is_hand(fresh) and fresh.error < _MUCH_BETTER * track.observation.error:
             track.update(fresh, now)
 
-    def _start_or_rejoin(self, frame: DepthFrame, region: Region, now: float) -> None:
-        first = read_hands(self._estimator, frame, [region])[0]
-        if first.presence <= LEAST_PRESENCE:
+    def _start_or_rejoin(self, frame: DepthFrame, detection: Detection, now: float) -> None:
+        readings = read_new_hand(self._estimator, frame, detection.region, is_likely=detection.logit > 0)
+        if readings is None:
             return
-        other = read_as_other_side(self._estimator, frame, first)
-        best, worst = sorted((first, other), key=lambda reading: -reading.side_evidence)
+        best, worst = readings
         centre = best.region.centre
         seen = [track for track in self._tracks if track.seen_at == now]
         if not self._is_hand(best) or self._nearest(centre, _CLAIMED_M, seen):
@@ -117,7 +120,7 @@ class TrackSet:
         if rejoined := self._nearest(centre, _REJOIN_M, lost):
             rejoined.update(best, now)
         else:
-            self._tracks.append(Track(best, now))
+            self._tracks.append(Track(best, now, _DETECTOR_WEIGHT * detection.logit + _DETECTOR_BIAS))
             self._tracks[-1].vote_on_side(best, worst)
 
     @staticmethod

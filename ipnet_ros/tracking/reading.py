@@ -6,8 +6,9 @@ from ipnet_ros.camera.depth import DepthFrame
 from ipnet_ros.estimators.observation import Estimator, Observation, Region
 from ipnet_ros.hand.skeleton import opposite
 
-LEAST_PRESENCE = 0.4
-_WORTH_A_SECOND_LOOK = 0.1
+_WORTH_A_SECOND_LOOK = -2.0
+# A reading that expects to be farther off than this may have begun from the wrong direction.
+_MAYBE_TURNED_M = 0.015
 _OFF_CENTRE_M = 0.025
 _OFF_DIRECTION_COSINE = math.cos(math.radians(35))
 # A hand that points this nearly along the line of sight has no direction in the image.
@@ -22,9 +23,28 @@ def read_hands(estimator: Estimator, frame: DepthFrame, regions: list[Region]) -
     return observations
 
 
+def read_new_hand(
+    estimator: Estimator, frame: DepthFrame, region: Region, is_likely: bool
+) -> tuple[Observation, Observation] | None:
+    """From a detector's rough region: the reading as the likelier side, then as the other. None if it is no hand."""
+    first = read_hands(estimator, frame, [region])[0]
+    if first.presence <= _WORTH_A_SECOND_LOOK and not is_likely:
+        return None
+    readings = _both_sides(estimator, frame, first)
+    if is_likely and readings[0].error > _MAYBE_TURNED_M:
+        turned = read_hands(estimator, frame, [region._replace(up=-first.region.up)])[0]
+        readings = min(readings, _both_sides(estimator, frame, turned), key=lambda pair: pair[0].error)
+    return readings
+
+
+def _both_sides(estimator: Estimator, frame: DepthFrame, one: Observation) -> tuple[Observation, Observation]:
+    other = read_as_other_side(estimator, frame, one)
+    return (one, other) if one.side_evidence >= other.side_evidence else (other, one)
+
+
 def read_as_other_side(estimator: Estimator, frame: DepthFrame, observation: Observation) -> Observation:
     region = observation.region._replace(side=opposite(observation.side))
-    return estimator.estimate(frame, [region])[0]
+    return read_hands(estimator, frame, [region])[0]
 
 
 def _is_off(observation: Observation) -> bool:

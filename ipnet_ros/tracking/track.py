@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import itertools
-import math
 from typing import TYPE_CHECKING
 
 import cv2
@@ -19,12 +18,14 @@ from ipnet_ros.tracking.smoothing import JointFilter, gain
 if TYPE_CHECKING:
     from ipnet_ros.hand.mano import ManoModel
 
-# A candidate is reported once its confidence, summed over frames above this floor, reaches the total.
-_CREDIT_FLOOR, _CREDIT_TO_CONFIRM = 0.45, 0.45
-_FRAMES_TO_CONFIRM = 6
+# The log odds of being a hand that a candidate needs in its first, second, ... frame. After the last it is dropped.
+_ODDS_TO_CONFIRM = (4.0, 2.5, 1.5, 1.5)
+# A track whose running presence falls below this has slid onto something else.
+_LEAST_RUNNING_PRESENCE, _PRESENCE_MEMORY_FRAMES = 1.0, 4
 # Summed log odds. Frames are far from independent, so each may add only so much, and the sum is capped.
 _SIDE_STEP, _SIDE_SURE, _SIDE_CAP = 4.0, 10.0, 40.0
-_FRAMES_TO_LEARN_SHAPE = 28
+# The shape is the mean over a track's first frames. It then counts as so many that a poor start fades, but slowly.
+_FRAMES_TO_LEARN_SHAPE, _SETTLED_SHAPE_FRAMES = 28, 600
 _LONGEST_PREDICTION_S = 0.07
 _VELOCITY_CUTOFF_HZ = 5.0
 
@@ -32,11 +33,12 @@ _ids = itertools.count(1)
 
 
 class Track:
-    def __init__(self, observation: Observation, now: float) -> None:
-        self.observation, self.seen_at = observation, now
+    def __init__(self, observation: Observation, now: float, prior: float) -> None:
+        """`prior` is the log odds that the detector adds to the estimator's presence."""
+        self.observation, self.seen_at, self._prior = observation, now, prior
         self.id: int | None = None
         self.side_is_sure = False
-        self._side_lead = self._credit = 0.0
+        self._side_lead = self._presence = 0.0
         self._frames = 0
         self._drift = np.zeros(3)
         self._pose: _FittedPose | None = None
@@ -52,7 +54,9 @@ class Track:
 
     @property
     def is_given_up(self) -> bool:
-        return self.id is None and (self._credit < -_CREDIT_FLOOR / 2 or self._frames >= _FRAMES_TO_CONFIRM)
+        if self.id is None:
+            return self._presence + self._prior < 0 or self._frames >= len(_ODDS_TO_CONFIRM)
+        return self._presence < _LEAST_RUNNING_PRESENCE
 
     def expected_region(self, now: float) -> Region:
         ahead = min(now - self.seen_at, _LONGEST_PREDICTION_S)
@@ -73,8 +77,9 @@ class Track:
             self._drift += 0.6 * (step - self._drift)
         self.observation, self.seen_at = observation, now
         self._frames += 1
-        self._credit += observation.confidence - _CREDIT_FLOOR
-        if self.id is None and self._credit >= _CREDIT_TO_CONFIRM:
+        self._presence += (observation.presence - self._presence) / min(self._frames, _PRESENCE_MEMORY_FRAMES)
+        needed = _ODDS_TO_CONFIRM[min(self._frames, len(_ODDS_TO_CONFIRM)) - 1]
+        if self.id is None and self._presence + self._prior >= needed:
             self.id = next(_ids)
 
     def hand(self, smoothing: bool, mano_model: ManoModel | None) -> Hand | None:
@@ -112,8 +117,8 @@ class _FittedPose:
 
     def update(self, observation: Observation, now: float, smoothing: bool) -> None:
         elapsed, before = now - self._time, self.state
-        joints = self._filter(observation.joints, elapsed) if smoothing else observation.joints
-        stiffness = self._frames if self._frames < _FRAMES_TO_LEARN_SHAPE else math.inf
+        joints = self._filter(observation.joints, observation.errors, elapsed) if smoothing else observation.joints
+        stiffness = self._frames if self._frames < _FRAMES_TO_LEARN_SHAPE else _SETTLED_SHAPE_FRAMES
         self.state = fit_hand(joints, observation.side, observation.errors, before, stiffness)
         share = gain(_VELOCITY_CUTOFF_HZ, elapsed)
         moved = self.state.position - before.position

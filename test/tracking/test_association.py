@@ -8,7 +8,7 @@ import pytest
 
 from ipnet_ros.camera.crop import Crop
 from ipnet_ros.estimators.detector import Detection
-from ipnet_ros.estimators.observation import Observation, Region
+from ipnet_ros.estimators.observation import NO_HAND, Observation, Region
 from ipnet_ros.hand.model import load_hand_model
 from ipnet_ros.hand.state import MIRROR
 from ipnet_ros.tracking.association import TrackSet
@@ -22,7 +22,7 @@ ALONG_X = np.array([1.0, 0, 0])
 class Thing:
     x: float
     side: str = "right"
-    presence: float = 0.99
+    presence: float = 8.0
     evidence: float = 5.0
     error: float = 0.008
 
@@ -38,14 +38,14 @@ class World:
 
     def detect(self, frame):
         self.searches += 1
-        return [Detection(Region(thing.centre, ALONG_X, "right"), 0.9) for thing in self.things]
+        return [Detection(Region(thing.centre, ALONG_X, "right"), 1.0) for thing in self.things]
 
     def estimate(self, frame, regions):
         return [self._read(region) for region in regions]
 
     def _read(self, region):
         near = [thing for thing in self.things if math.dist(thing.centre, region.centre) < 0.07]
-        thing = min(near, key=lambda t: math.dist(t.centre, region.centre), default=Thing(0, presence=0))
+        thing = min(near, key=lambda t: math.dist(t.centre, region.centre), default=Thing(0, presence=NO_HAND))
         joints, errors = FLAT * MIRROR[region.side] + thing.centre, np.full(21, thing.error)
         evidence = thing.evidence * (1 if thing.side == region.side else -1)
         return Observation(joints, errors, thing.presence, region.side, evidence, Crop(region.centre, region.up))
@@ -102,7 +102,7 @@ def test_two_tracks_that_converge_leave_the_older():
 
 
 def test_something_only_half_like_a_hand_is_never_reported():
-    world = World(Thing(0, presence=0.5))
+    world = World(Thing(0, presence=0.3))
     assert not any(world.run() for _ in range(60))
 
 
@@ -134,7 +134,7 @@ def test_a_wrong_lock_gives_way_to_the_detectors_crop():
             seen = super()._read(region)
             if self.now > 0.15 and (region.up[0] < 0 or self.now < 0.2):
                 backwards = 2 * seen.region.centre - seen.joints
-                return Observation(backwards, np.full(21, 0.03), 0.99, seen.side, seen.side_evidence, seen.crop)
+                return Observation(backwards, np.full(21, 0.03), 8.0, seen.side, seen.side_evidence, seen.crop)
             return seen
 
     world = LockedOn(Thing(0), max_hands=1)
