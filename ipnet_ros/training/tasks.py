@@ -7,7 +7,8 @@ import torch
 from torch import Tensor
 
 from ipnet_ros.camera.crop import CUBE_HALF_M
-from ipnet_ros.datasets.simulated import detector_sample, pose_sample
+from ipnet_ros.datasets.simulated_crops import pose_sample
+from ipnet_ros.datasets.simulated_overviews import detector_sample
 from ipnet_ros.errors import OptionError
 from ipnet_ros.hand.model import load_hand_model
 from ipnet_ros.networks.detector import DetectorConfig, detector_loss

@@ -2,7 +2,8 @@ import numpy as np
 from scipy.spatial import cKDTree
 
 from ipnet_ros.camera.crop import CUBE_HALF_M
-from ipnet_ros.datasets.simulated import detector_sample, pose_sample
+from ipnet_ros.datasets.simulated_crops import pose_sample
+from ipnet_ros.datasets.simulated_overviews import detector_sample
 
 
 def test_a_sample_depends_only_on_its_index():
