@@ -87,7 +87,8 @@ def _load(data: bytes) -> dict[str, Any]:
         raise InputError(f"it is not UTF-8 text at byte {error.position}; save it as UTF-8") from error
     except yaml.MarkedYAMLError as error:
         line = f" on line {error.problem_mark.line + 1}" if error.problem_mark else ""
-        raise InputError(f"it is not valid YAML{line}: {error.problem}") from error
+        hint = "; it has non-breaking spaces" if "\N{NO-BREAK SPACE}".encode() in data else ""
+        raise InputError(f"it is not valid YAML{line}: {error.problem}{hint}") from error
     except (RecursionError, OverflowError, UnicodeError) as error:
         raise InputError(f"it is not valid YAML: {error}") from error
     if not isinstance(document, dict):

@@ -1,6 +1,7 @@
 import csv
 import json
 import signal
+import sqlite3
 import subprocess
 import sys
 import tracemalloc
@@ -127,6 +128,22 @@ def test_a_bag_becomes_a_demonstration_with_the_same_hands_as_its_frames(track, 
     np.testing.assert_allclose(joints, lines(track(folder, "--fps", 25).out)[-1]["hands"][0]["joints"], atol=1e-6)
     metadata = yaml.safe_load((tmp_path / "demo/metadata.yaml").read_text())["rosbag2_bagfile_information"]
     assert json.loads(metadata["custom_data"]["ipnet"])["input"]["source"] == DEPTH
+
+
+def test_a_humble_bag_without_definitions_keeps_its_unknown_topics(track, tmp_path):
+    path = scene_bag(tmp_path, "sqlite3", [("/notes", 0, text("take 1"))])
+    (path / "metadata.yaml").unlink()
+    database = sqlite3.connect(path / "input.db3")
+    database.executescript(
+        "DROP TABLE message_definitions; ALTER TABLE topics DROP COLUMN type_description_hash;"
+        "UPDATE schema SET schema_version = 3; UPDATE topics SET type = 'lab/msg/Note' WHERE name = '/notes';"
+    )
+    database.close()
+    track(path / "input.db3", "--bag", "demo")
+    with AnyReader([tmp_path / "demo"]) as reader:
+        ((connection, _, data),) = reader.messages(reader.topics["/notes"].connections)
+        assert connection.msgtype == "lab/msg/Note" and b"take 1" in data
+        assert reader.topics["/hands"].msgcount == FRAMES
 
 
 def test_a_folders_bag_can_be_tracked_again_under_a_namespace(track, folder, tmp_path):

@@ -71,6 +71,7 @@ def test_a_file_as_people_save_it_reads_like_the_clean_one(name):
         ("0, 320.5, 0, 617.25, 240, 0, 0,", "0, 0, 0, 617.25, 0, 320.5, 240,", r"must be \[fx, 0, cx"),
         ("0.1, -0.2, 0.00001", "0,1, -0,2, 0,00001", "cols says 5"),
         ("  rows: 1", "\trows: 1", "line 10"),
+        (": 640", ":\xc2\xa0640", "non-breaking spaces"),
         ("coefficients", "coefficents", "did you mean distortion_coefficients"),
         ("distortion_model", "  distortion_model", "indentation"),
         ("camera_name: depth", "image_width: 320", "'image_width' is given twice"),
