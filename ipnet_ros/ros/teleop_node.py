@@ -1,5 +1,6 @@
 """The hand_teleop node: ROS messages into a `Teleoperator`, and its commands out."""
 
+import gc
 import time
 from array import array
 from typing import Any
@@ -20,9 +21,9 @@ from ipnet_ros.teleop.signals import Commands, HandsFrame, SeenHand, ToolPose, U
 from ipnet_ros.teleop.teleoperator import Status, Teleoperator
 
 _TICK_S = 0.02
-# Best-effort subscriptions match any publisher, and nothing stale is ever sent to them again.
+# Best-effort matches any publisher. With a depth of one, a release never waits behind older presses.
 _NEWEST = QoSProfile(depth=1, reliability=ReliabilityPolicy.BEST_EFFORT)
-_EVERY = QoSProfile(depth=10, reliability=ReliabilityPolicy.BEST_EFFORT)
+_SHARED_TOPIC = QoSProfile(depth=10, reliability=ReliabilityPolicy.BEST_EFFORT)
 _LATCHED = QoSProfile(depth=1, durability=DurabilityPolicy.TRANSIENT_LOCAL)
 _COMMANDS_DEPTH = 1
 
@@ -36,9 +37,9 @@ class TeleopNode(Node):
         self._state = self.create_publisher(String, "teleop/state", _LATCHED)
         self.create_subscription(HandArray, "hands", self._on_hands, _NEWEST)
         if options.joy_button < 0:
-            self.create_subscription(Bool, "teleop/enable", self._on_enable, _EVERY)
+            self.create_subscription(Bool, "teleop/enable", self._on_enable, _NEWEST)
         else:
-            self.create_subscription(Joy, "joy", self._on_joy, _EVERY)
+            self.create_subscription(Joy, "joy", self._on_joy, _NEWEST)
         if options.base_from_camera:
             self._pose = self.create_publisher(PoseStamped, "teleop/pose", _COMMANDS_DEPTH)
             self._twist = self.create_publisher(TwistStamped, "teleop/twist", _COMMANDS_DEPTH)
@@ -48,9 +49,10 @@ class TeleopNode(Node):
             self._finger_names = fingers.names if options.finger_message == "JointState" else None
             finger_type = JointState if self._finger_names else Float64MultiArray
             self._fingers = self.create_publisher(finger_type, "teleop/fingers", _COMMANDS_DEPTH)
-            self.create_subscription(JointState, "joint_states", self._on_joints, _EVERY)
+            self.create_subscription(JointState, "joint_states", self._on_joints, _SHARED_TOPIC)
             self.get_logger().info(f"Fingers, in order: {', '.join(fingers.names)}")
         steady_timer(self, _TICK_S, lambda: self._teleoperator.tick(time.monotonic()))
+        gc.freeze()  # A full collection over torch's objects would pause the robot.
         self._report(self._teleoperator.status)
 
     def destroy_node(self) -> None:

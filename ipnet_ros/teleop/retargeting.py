@@ -10,8 +10,8 @@ import yaml
 
 from ipnet_ros.errors import OptionError
 
-# Each of the library's answers is drawn towards its last, which acts as a lag; asking again takes most of it out.
-_MOST_PASSES, _SETTLED = 4, 0.005
+# Each of the library's answers is drawn towards its last, which acts as a lag; asking again takes over half of it out.
+_MOST_PASSES, _SETTLED = 2, 0.005
 
 
 class Retargeter:

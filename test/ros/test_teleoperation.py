@@ -21,13 +21,16 @@ from ipnet_ros.simulation.sequence import GESTURES, Sequence
 
 HALF_ROUND = [0.0, 0.0, 1.0, 0.0]
 BARE_WALL = raw(np.full((VGA.height, VGA.width), 2000, np.uint16))
-HEARTBEAT = """
+PEDAL = """
+import signal
 import rclpy
 from std_msgs.msg import Bool
+presses = []
+signal.signal(signal.SIGUSR1, lambda *_: presses.append(1))
 rclpy.init()
 node = rclpy.create_node("pedal")
 publisher = node.create_publisher(Bool, "/stops/teleop/enable", 10)
-node.create_timer(0.04, lambda: publisher.publish(Bool(data=True)))
+node.create_timer(0.04, lambda: publisher.publish(Bool(data=bool(presses))))
 rclpy.spin(node)
 """
 
@@ -143,15 +146,15 @@ def test_the_arm_starts_at_the_tool_and_every_fault_stops_it_for_good():
             rig.show(BARE_WALL)
         assert_needs_a_fresh_press(assert_stays_stopped(rig, anothers, "lost"))
 
-        # The button's publisher is killed.
-        with subprocess.Popen([sys.executable, "-c", HEARTBEAT]) as pedal:
+        # A pedal comes up released, takes over the switch, and is killed while it is held.
+        with subprocess.Popen([sys.executable, "-c", PEDAL]) as pedal:
             try:
-                rig.camera.stream_until(mine, lambda: rig.probe.node.count_publishers("/stops/teleop/enable") == 2)
-                rig.stream_for(mine, TIMEOUT_S)
-                rig.engage(mine)
+                rig.camera.stream_until(mine, lambda: rig.state.startswith("stopped"))
+                assert "released" in rig.state
                 rig.held = None
                 rig.stream_for(mine, 1.5 * TIMEOUT_S)
-                assert not rig.state.startswith("stopped")
+                pedal.send_signal(signal.SIGUSR1)
+                rig.camera.stream_until(mine, lambda: rig.state.startswith("engaged"))
             finally:
                 pedal.kill()
         assert_needs_a_fresh_press(assert_stays_stopped(rig, mine, "button's messages stopped"))

@@ -18,6 +18,7 @@ TIMEOUT_S = 1.0
 PATIENT = {
     "use_sim_time": True,
     "max_age": 2.0,
+    "max_gap": TIMEOUT_S,
     "robot_timeout": 2.0,
     "button_timeout": TIMEOUT_S,
     "tracker_timeout": TIMEOUT_S,
