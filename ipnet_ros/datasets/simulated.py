@@ -50,11 +50,6 @@ def square_camera(focal: float, side: int) -> Intrinsics:
     return Intrinsics(focal, focal, (side - 1) / 2, (side - 1) / 2)
 
 
-def pixel_box(camera: Intrinsics, points: np.ndarray) -> np.ndarray:
-    pixels = camera.project(np.maximum(points, (-np.inf, -np.inf, 0.05)))
-    return np.concatenate([pixels.min(axis=0), pixels.max(axis=0)])
-
-
 def random_subject(rng: np.random.Generator, scene: Scene, is_hand: bool) -> np.ndarray:
     """The first hand's joints, or points about something that a detector or a stale track might take for one."""
     if is_hand:

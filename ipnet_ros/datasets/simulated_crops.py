@@ -12,7 +12,6 @@ from ipnet_ros.datasets.simulated import (
     LEAST_VISIBLE,
     VIEWS_PER_SCENE,
     Sample,
-    pixel_box,
     random_sensor,
     random_subject,
     shared_scene,
@@ -50,7 +49,7 @@ def pose_sample(index: int, size: int) -> Sample:
         centre, image_up = viewpoint.to_camera(target), up @ viewpoint.world_from_camera
         camera, side = _crop_window(rng, centre[2], image_up if present else _ANY_TURN, sensor, size, stretch[:2].min())
         rendering = scene.render(viewpoint, camera, side, side)
-        depth = observe_with_mishaps(rng, rendering, sensor, camera.fx, pixel_box(camera, viewpoint.to_camera(subject)))
+        depth = observe_with_mishaps(rng, rendering, sensor, camera, viewpoint.to_camera(subject))
         if rendering.measured_share(0, depth) >= LEAST_VISIBLE if present else _is_hand_sized(depth, centre[2]):
             break
     else:

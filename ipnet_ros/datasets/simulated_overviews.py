@@ -8,7 +8,6 @@ from ipnet_ros.datasets.simulated import (
     LEAST_VISIBLE,
     VIEWS_PER_SCENE,
     Sample,
-    pixel_box,
     random_sensor,
     random_subject,
     shared_scene,
@@ -37,9 +36,7 @@ def detector_sample(index: int) -> Sample:
     camera = square_camera(OVERVIEW_FOCAL_PX * finer, side)
     rendering = scene.render(viewpoint, camera, side, side)
     hands = [viewpoint.to_camera(arm.hand.joints) for arm in scene.arms]
-    depth = observe_with_mishaps(
-        rng, rendering, random_sensor(rng), camera.fx, pixel_box(camera, viewpoint.to_camera(subject))
-    )
+    depth = observe_with_mishaps(rng, rendering, random_sensor(rng), camera, viewpoint.to_camera(subject))
     overview = Overview(DepthFrame(depth, camera))
 
     cells = DETECTOR_WINDOW // DETECTOR_STRIDE

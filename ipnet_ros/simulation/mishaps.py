@@ -5,19 +5,25 @@ import math
 import cv2
 import numpy as np
 
+from ipnet_ros.camera.intrinsics import Intrinsics
+from ipnet_ros.hand.skeleton import JOINT_COUNT, TIPS
+from ipnet_ros.simulation.raster import NEAR_M
 from ipnet_ros.simulation.scene import Rendering
 from ipnet_ros.simulation.sensors import Sensor
 from ipnet_ros.simulation.solids import BODY, FIRST_HAND, FOREARM, FURNITURE, HELD, SLEEVE
 
 
 def observe_with_mishaps(
-    rng: np.random.Generator, rendering: Rendering, sensor: Sensor, focal: float, box: np.ndarray
+    rng: np.random.Generator, rendering: Rendering, sensor: Sensor, camera: Intrinsics, subject: np.ndarray
 ) -> np.ndarray:
-    """`box` is the subject's left, top, right and bottom in pixels. It need not be a hand."""
+    """`subject` holds a hand's joints, or a few points about something else, in the camera frame."""
+    subject = np.maximum(subject, (-np.inf, -np.inf, NEAR_M))
+    pixels = camera.project(subject)
+    box = np.concatenate([pixels.min(axis=0), pixels.max(axis=0)])
     depth, labels = rendering.depth, rendering.labels
     folds = cv2.resize(rng.standard_normal((14, 14), np.float32), depth.shape[::-1], interpolation=cv2.INTER_LINEAR)
     depth = depth + folds * (((labels == SLEEVE) | (labels == BODY)) * np.float32(rng.uniform(0, 0.006)))
-    depth = sensor.observe(depth, focal, rng)
+    depth = sensor.observe(depth, camera.fx, rng)
 
     mishap = rng.random()
     if mishap < 0.08:  # A segmentation mask that keeps the hands alone, more or less, or whatever it took for one.
@@ -41,4 +47,17 @@ def observe_with_mishaps(
     elif mishap < 0.35:  # A screen or another dark panel.
         corner = rng.uniform(box[:2], box[2:])
         cv2.rectangle(depth, corner.astype(int).tolist(), (corner + rng.normal(0, 40, 2)).astype(int).tolist(), 0, -1)
+    if len(subject) == JOINT_COUNT and rng.random() < (0.45 if mishap < 0.08 else 0.08):
+        _lose_fingertips(rng, depth, pixels[list(TIPS)], subject[list(TIPS), 2], camera.fx)
     return depth
+
+
+def _lose_fingertips(
+    rng: np.random.Generator, depth: np.ndarray, pixels: np.ndarray, tip_depths: np.ndarray, focal: float
+) -> None:
+    """Thin or fast fingers give no return, and masks leave out those that touch something."""
+    reaches = rng.uniform(0.012, 0.04) * rng.uniform(0.7, (1.6, 1.2, 1.2, 1.2, 1.2))
+    lost = rng.random(len(pixels)) < rng.uniform(0.3, 1.2)
+    for pixel, z, reach in zip(pixels[lost], tip_depths[lost], reaches[lost], strict=True):
+        disc = cv2.circle(np.zeros(depth.shape, np.uint8), pixel.astype(int).tolist(), int(reach * focal / z), 1, -1)
+        depth[(disc > 0) & (np.abs(depth - z) < reach)] = 0

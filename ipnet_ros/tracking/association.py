@@ -116,9 +116,13 @@ class TrackSet:
         seen = [track for track in self._tracks if track.seen_at == now]
         if not self._is_hand(best) or self._nearest(centre, _CLAIMED_M, seen):
             return
-        lost = [track for track in self._tracks if track.seen_at < now and track.observation.side == best.side]
-        if rejoined := self._nearest(centre, _REJOIN_M, lost):
+        lost = [track for track in self._tracks if track.seen_at < now]
+        same_side = [track for track in lost if track.observation.side == best.side]
+        if rejoined := self._nearest(centre, _REJOIN_M, same_side):
             rejoined.update(best, now)
+        elif misread := self._nearest(centre, _CLAIMED_M, [track for track in lost if track.side_is_sure]):
+            # One frame that reads as the other side does not outweigh a track's votes.
+            self._continue(misread, frame, worst, now)
         else:
             self._tracks.append(Track(best, now, _DETECTOR_WEIGHT * detection.logit + _DETECTOR_BIAS))
             self._tracks[-1].vote_on_side(best, worst)

@@ -18,8 +18,9 @@ from ipnet_ros.tracking.smoothing import JointFilter, gain
 if TYPE_CHECKING:
     from ipnet_ros.hand.mano import ManoModel
 
-# The log odds of being a hand that a candidate needs in its first, second, ... frame. After the last it is dropped.
-_ODDS_TO_CONFIRM = (4.0, 2.5, 1.5, 1.5)
+# The log odds of being a hand, and the confidence in its pose, that a candidate needs in its first, second, ... frame.
+# After the last it is dropped.
+_TO_CONFIRM = ((4.0, 0.85), (2.5, 0.7), (1.5, 0.3), (1.5, 0.0))
 # A track whose running presence falls below this has slid onto something else.
 _LEAST_RUNNING_PRESENCE, _PRESENCE_MEMORY_FRAMES = 1.0, 4
 # Summed log odds. Frames are far from independent, so each may add only so much, and the sum is capped.
@@ -55,7 +56,7 @@ class Track:
     @property
     def is_given_up(self) -> bool:
         if self.id is None:
-            return self._presence + self._prior < 0 or self._frames >= len(_ODDS_TO_CONFIRM)
+            return self._presence + self._prior < 0 or self._frames >= len(_TO_CONFIRM)
         return self._presence < _LEAST_RUNNING_PRESENCE
 
     def expected_region(self, now: float) -> Region:
@@ -78,8 +79,8 @@ class Track:
         self.observation, self.seen_at = observation, now
         self._frames += 1
         self._presence += (observation.presence - self._presence) / min(self._frames, _PRESENCE_MEMORY_FRAMES)
-        needed = _ODDS_TO_CONFIRM[min(self._frames, len(_ODDS_TO_CONFIRM)) - 1]
-        if self.id is None and self._presence + self._prior >= needed:
+        odds, confidence = _TO_CONFIRM[min(self._frames, len(_TO_CONFIRM)) - 1]
+        if self.id is None and self._presence + self._prior >= odds and observation.confidence >= confidence:
             self.id = next(_ids)
 
     def hand(self, smoothing: bool, mano_model: ManoModel | None) -> Hand | None:
