@@ -119,6 +119,7 @@ def test_two_simulated_cameras_in_two_namespaces_do_not_collide(probe):
     [
         ({"device": "cuda"}, "'cuda' was asked for"),
         ({"camera": "kinect"}, "azure_kinect"),
+        ({"mano_path": "/no/MANO_RIGHT.pkl"}, "/no/MANO_RIGHT.pkl"),
         ({"max_hands": "two"}, "max_hands"),
         ({"arguments": ["--params-file", "/no/such.yaml"]}, "/no/such.yaml"),
     ],

@@ -1,6 +1,7 @@
 import numpy as np
 import pytest
 from geometry_msgs.msg import PoseArray, PoseStamped
+from made_up_mano import mano_arrays, write_mano
 from scipy.spatial.transform import Rotation
 from sensor_msgs.msg import Image, JointState, PointCloud2
 from support.camera_node import FRAME_ID, LATCHED, Camera, nanoseconds, xyz
@@ -84,6 +85,22 @@ def test_the_other_outputs_agree_with_hands_and_carry_its_header(probe):
     on_hand = cloud[cloud["label"] == 1]
     assert set(cloud["track_id"]) == {hand.track_id}
     assert mean_distance([on_hand[axis].mean() for axis in "xyz"], xyz(hand.joints).mean(axis=0)) < 0.04
+
+
+def test_with_mano_the_hand_carries_its_parameters_and_the_marker_its_mesh(probe, controls, tmp_path):
+    pytest.importorskip("smplx")
+    arrays, path = mano_arrays(), tmp_path / "MANO_RIGHT.pkl"
+    write_mano(path, arrays)
+    markers, camera = record(probe, MarkerArray, "hands/markers"), Camera(probe, SMALL_INFO)
+    try:
+        assert controls.set("mano_path", str(path)).successful
+        (hand,) = camera.play(images()[:10])[-1].hands
+        drawn = camera.stream_until(images()[9], lambda: markers and markers[-1].markers[-1].points)
+    finally:
+        controls.set("mano_path", "")
+    assert (len(hand.mano_pose), len(hand.mano_shape), len(hand.mano_translation)) == (48, 10, 3)
+    assert len(drawn) == arrays["f"].size
+    assert np.linalg.norm(xyz(drawn) - xyz(hand.joints)[:, None], axis=-1).min(axis=1).max() < ACCURACY_M
 
 
 def test_two_hands_keep_their_ids_and_places(probe):
