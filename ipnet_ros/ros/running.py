@@ -33,8 +33,8 @@ def run(make_node: Callable[[], Node]) -> None:
         _spin(make_node(), stop_signals)
     except Error as error:
         sys.exit(f"error: {error}")
-    finally:
-        rclpy.shutdown()
+    # Not after a failure: from Kilted on, this would call `destroy_node` on a half-built node.
+    rclpy.shutdown()
 
 
 def _spin(node: Node, stop_signals: list[int]) -> None:

@@ -2,7 +2,6 @@ import signal
 from dataclasses import fields
 
 import pytest
-from ipnet_ros.msg import HandArray
 from lifecycle_msgs.msg import Transition
 from lifecycle_msgs.srv import ChangeState
 from rcl_interfaces.srv import DescribeParameters
@@ -12,6 +11,7 @@ from support.ros import PATIENCE_S, NodeProcess, Probe
 from support.scenes import BARE_WALL, SMALL_INFO, images
 from tf2_msgs.msg import TFMessage
 
+from ipnet_ros.msg import HandArray
 from ipnet_ros.ros.settings import NodeSettings
 from ipnet_ros.tracking.options import TrackerOptions
 

@@ -11,7 +11,7 @@ from tf2_msgs.msg import TFMessage
 from visualization_msgs.msg import Marker, MarkerArray
 
 from ipnet_ros.hand.angles import ANGLE_NAMES
-from ipnet_ros.hand.skeleton import JOINT_NAMES
+from ipnet_ros.hand.skeleton import JOINT_NAMES, TIPS
 
 ACCURACY_M = 0.02
 
@@ -94,13 +94,16 @@ def test_with_mano_the_hand_carries_its_parameters_and_the_marker_its_mesh(probe
     markers, camera = record(probe, MarkerArray, "hands/markers"), Camera(probe, SMALL_INFO)
     try:
         assert controls.set("mano_path", str(path)).successful
-        (hand,) = camera.play(images()[:10])[-1].hands
-        drawn = camera.stream_until(images()[9], lambda: markers and markers[-1].markers[-1].points)
+        camera.play(images()[:10])
+        camera.stream_until(images()[9], lambda: markers)
+        answer = camera.show(images()[9])
+        (hand,), drawn = answer.hands, at(probe, answer, markers, lambda array: array.markers[0]).markers[-1].points
     finally:
         controls.set("mano_path", "")
     assert (len(hand.mano_pose), len(hand.mano_shape), len(hand.mano_translation)) == (48, 10, 3)
     assert len(drawn) == arrays["f"].size
-    assert np.linalg.norm(xyz(drawn) - xyz(hand.joints)[:, None], axis=-1).min(axis=1).max() < ACCURACY_M
+    # The tips are the only joints that lie on the skin.
+    assert np.linalg.norm(xyz(drawn) - xyz(hand.joints)[list(TIPS), None], axis=-1).min(axis=1).max() < 0.005
 
 
 def test_two_hands_keep_their_ids_and_places(probe):

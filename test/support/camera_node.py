@@ -5,7 +5,6 @@ from itertools import count
 import numpy as np
 from builtin_interfaces.msg import Time
 from diagnostic_msgs.msg import DiagnosticArray
-from ipnet_ros.msg import HandArray
 from lifecycle_msgs.msg import Transition
 from lifecycle_msgs.srv import ChangeState, GetState
 from rclpy.qos import DurabilityPolicy, QoSProfile, ReliabilityPolicy
@@ -14,6 +13,7 @@ from std_msgs.msg import Header
 from support.ros import PATIENCE_S
 
 from ipnet_ros.camera.topics import camera_info_topic
+from ipnet_ros.msg import HandArray
 
 RELIABLE = QoSProfile(depth=5)
 BEST_EFFORT = QoSProfile(depth=5, reliability=ReliabilityPolicy.BEST_EFFORT)
