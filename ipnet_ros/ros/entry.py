@@ -6,8 +6,8 @@ from importlib import import_module
 
 
 def _start(module: str) -> None:
-    # The matrices are tiny, and BLAS's idle threads would spin on the robot's other cores.
-    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    # The matrices are tiny, and the idle threads of BLAS and torch would spin on the robot's other cores.
+    os.environ.setdefault("OMP_NUM_THREADS", "1")
     try:
         import_module(f"ipnet_ros.ros.{module}").main()
     except KeyboardInterrupt:
