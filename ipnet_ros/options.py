@@ -9,6 +9,7 @@ from typing import Any
 from ipnet_ros.errors import OptionError
 
 _KIND_NAMES = {bool: "true or false", int: "a whole number", float: "a number", str: "text", tuple: "a list"}
+_CONVERTIBLE: dict[type, type] = {int: Integral, float: Real, str: os.PathLike}
 
 
 def option(default: Any, description: str, **metadata: Any) -> Any:
@@ -18,8 +19,9 @@ def option(default: Any, description: str, **metadata: Any) -> Any:
 
 def checked_value(definition: Field, value: Any) -> Any:
     """The value as the option's own type."""
-    kind, name = type(definition.default), definition.name
-    if isinstance(value, {int: Integral, float: Real, str: os.PathLike}.get(kind, ())) and not isinstance(value, bool):
+    kind: type = type(definition.default)
+    name = definition.name
+    if isinstance(value, _CONVERTIBLE.get(kind, ())) and not isinstance(value, bool):
         value = kind(value)
     elif value is None and definition.default in ("", ()):
         value = definition.default

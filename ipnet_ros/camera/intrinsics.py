@@ -83,7 +83,7 @@ class Intrinsics:
 
     def unproject(self, pixels: ArrayLike, z: ArrayLike) -> np.ndarray:
         """Points (..., 3) seen at pixels (..., 2) with depths z."""
-        rays = (np.asarray(pixels, np.float64) - (self.cx, self.cy)) / (self.fx, self.fy)
+        rays: np.ndarray = (np.asarray(pixels, np.float64) - (self.cx, self.cy)) / (self.fx, self.fy)
         if not self.is_pinhole and rays.size:
             flat, unit = rays.reshape(-1, 1, 2), np.eye(3)
             if self.is_fisheye:

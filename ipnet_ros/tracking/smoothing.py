@@ -4,9 +4,9 @@ import math
 
 import numpy as np
 
-_STILL_CUTOFF_HZ, _SPEED_CUTOFF_HZ = 1.5, 4.0
+_STILL_CUTOFF_HZ, _SPEED_CUTOFF_HZ = 1.2, 4.0
 # The cutoff has doubled when a point moves this many times its expected error in a second.
-_CENTRE_DOUBLING, _JOINT_DOUBLING = 2.5, 5.5
+_CENTRE_DOUBLING, _JOINT_DOUBLING = 2.5, 7.0
 
 
 class AdaptiveFilter:
