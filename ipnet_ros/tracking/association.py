@@ -124,8 +124,7 @@ class TrackSet:
             # One frame that reads as the other side does not outweigh a track's votes.
             self._continue(misread, frame, worst, now)
         else:
-            self._tracks.append(Track(best, now, _DETECTOR_WEIGHT * detection.logit + _DETECTOR_BIAS))
-            self._tracks[-1].vote_on_side(best, worst)
+            self._tracks.append(Track(best, worst, now, _DETECTOR_WEIGHT * detection.logit + _DETECTOR_BIAS))
 
     @staticmethod
     def _nearest(centre: np.ndarray, within: float, tracks: list[Track]) -> Track | None:

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 import cv2
 import numpy as np
 
-from ipnet_ros.estimators.observation import Observation, Region
+from ipnet_ros.estimators.observation import Observation, Region, probability
 from ipnet_ros.hand.fit import fit_hand
 from ipnet_ros.hand.measures import is_pinching, pinch_distance
 from ipnet_ros.hand.state import HandState
@@ -20,11 +20,12 @@ if TYPE_CHECKING:
 
 # The log odds of being a hand, and the confidence in its pose, that a candidate needs in its first, second, ... frame.
 # After the last it is dropped.
-_TO_CONFIRM = ((4.0, 0.85), (2.5, 0.7), (1.5, 0.3), (1.5, 0.0))
+_TO_CONFIRM = ((4.0, 0.93), (2.5, 0.85), (1.5, 0.5), (1.5, 0.0))
 # A track whose running presence falls below this has slid onto something else.
 _LEAST_RUNNING_PRESENCE, _PRESENCE_MEMORY_FRAMES = 1.0, 4
 # Summed log odds. Frames are far from independent, so each may add only so much, and the sum is capped.
 _SIDE_STEP, _SIDE_SURE, _SIDE_CAP = 4.0, 10.0, 40.0
+_SIDE_TRUST = 0.8
 # The shape is the mean over a track's first frames. It then counts as so many that a poor start fades, but slowly.
 _FRAMES_TO_LEARN_SHAPE, _SETTLED_SHAPE_FRAMES = 28, 600
 _LONGEST_PREDICTION_S = 0.07
@@ -34,8 +35,8 @@ _ids = itertools.count(1)
 
 
 class Track:
-    def __init__(self, observation: Observation, now: float, prior: float) -> None:
-        """`prior` is the log odds that the detector adds to the estimator's presence."""
+    def __init__(self, observation: Observation, mirrored: Observation, now: float, prior: float) -> None:
+        """`mirrored` is the reading as the less likely side; `prior` is the log odds that the detector adds."""
         self.observation, self.seen_at, self._prior = observation, now, prior
         self.id: int | None = None
         self.side_is_sure = False
@@ -43,11 +44,16 @@ class Track:
         self._frames = 0
         self._drift = np.zeros(3)
         self._pose: _FittedPose | None = None
-        self.update(observation, now)
+        self.update(self.vote_on_side(observation, mirrored), now)
 
     @property
     def centre(self) -> np.ndarray:
         return self.observation.region.centre
+
+    @property
+    def confidence(self) -> float:
+        """A hand read as the wrong side has a plausible pose that is far off."""
+        return self.observation.confidence * probability(self._side_lead * _SIDE_TRUST)
 
     @property
     def doubts_side(self) -> bool:
@@ -80,7 +86,7 @@ class Track:
         self._frames += 1
         self._presence += (observation.presence - self._presence) / min(self._frames, _PRESENCE_MEMORY_FRAMES)
         odds, confidence = _TO_CONFIRM[min(self._frames, len(_TO_CONFIRM)) - 1]
-        if self.id is None and self._presence + self._prior >= odds and observation.confidence >= confidence:
+        if self.id is None and self._presence + self._prior >= odds and self.confidence >= confidence:
             self.id = next(_ids)
 
     def hand(self, smoothing: bool, mano_model: ManoModel | None) -> Hand | None:
@@ -97,7 +103,7 @@ class Track:
         return Hand(
             self.id,
             pose.state,
-            observation.confidence,
+            self.confidence,
             observation.errors.copy(),
             self.side_is_sure,
             pose.pinching,
