@@ -3,6 +3,7 @@
 import math
 from functools import lru_cache
 
+import cv2
 import numpy as np
 
 from ipnet_ros.camera.depth import DepthFrame
@@ -41,7 +42,10 @@ class Overview:
 
     def cell_depths(self) -> np.ndarray:
         """For each detector cell, the nearest surface in it or in the cells around; inf where there is none."""
-        return _cell_depths(self.depth)
+        nearest = np.where(self.depth > 0, self.depth, np.float32(np.inf))
+        block = np.ones((3 * DETECTOR_STRIDE,) * 2, np.uint8)
+        nearest = cv2.erode(nearest, block, anchor=(DETECTOR_STRIDE,) * 2, borderType=cv2.BORDER_REPLICATE)
+        return nearest[::DETECTOR_STRIDE, ::DETECTOR_STRIDE]
 
 
 @lru_cache(maxsize=8)
@@ -86,16 +90,3 @@ def _features(depth: np.ndarray) -> np.ndarray:
                     total += _behind(depth, row + down, column + right, z, 0.5 * radius)
                 features[4 + ring, row, column] = total / 4
     return features
-
-
-@kernel
-def _cell_depths(depth: np.ndarray) -> np.ndarray:
-    stride = DETECTOR_STRIDE
-    cells = np.full((depth.shape[0] // stride, depth.shape[1] // stride), np.inf, np.float32)
-    for row in range(cells.shape[0]):
-        for column in range(cells.shape[1]):
-            for y in range(max((row - 1) * stride, 0), min((row + 2) * stride, depth.shape[0])):
-                for x in range(max((column - 1) * stride, 0), min((column + 2) * stride, depth.shape[1])):
-                    if depth[y, x] > 0:
-                        cells[row, column] = min(cells[row, column], depth[y, x])
-    return cells

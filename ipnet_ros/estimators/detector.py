@@ -22,6 +22,10 @@ class Detection(NamedTuple):
     region: Region
     logit: float
 
+    @property
+    def is_likely(self) -> bool:
+        return self.logit > -0.3
+
 
 class HandDetector:
     def __init__(self, network: Network) -> None:

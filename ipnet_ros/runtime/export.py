@@ -17,14 +17,21 @@ from ipnet_ros.camera.crop import CROP_CONVENTION
 from ipnet_ros.errors import WeightsError
 from ipnet_ros.hand.model import load_hand_model
 from ipnet_ros.networks.ipnet.network import IPNet
+from ipnet_ros.runtime.quantise import quantised_graph
 from ipnet_ros.runtime.weights import Weights, WeightsInfo, write_weights
 
 OPSET = 18
 DETECTOR_EXAMPLE = (112, 160)
 
 
-def export_network(network: Any, path: Path, samples_seen: int = 0, training: dict[str, Any] | None = None) -> None:
-    """Matrices are stored in half precision, and only once: the graph names them and holds no copy."""
+def export_network(
+    network: Any,
+    path: Path,
+    samples_seen: int = 0,
+    training: dict[str, Any] | None = None,
+    example_crops: np.ndarray | None = None,
+) -> None:
+    """Matrices are stored in half precision, and the graph only names them. `example_crops` add an 8-bit graph."""
     network = copy.deepcopy(network).cpu().eval()
     config, is_pose = network.config, isinstance(network, IPNet)
     parameters = {name: _stored(tensor) for name, tensor in network.state_dict().items()}
@@ -33,6 +40,7 @@ def export_network(network: Any, path: Path, samples_seen: int = 0, training: di
 
     shape = [4, config.crop_size, config.crop_size] if is_pose else [config.channels, *DETECTOR_EXAMPLE]
     graph = _trace(network, shape, any_size=not is_pose)
+    fast_graph = b"" if example_crops is None else quantised_graph(graph, example_crops)
     info = WeightsInfo(
         kind="ipnet" if is_pose else "detector",
         config=json.loads(json.dumps(asdict(config))),
@@ -43,7 +51,7 @@ def export_network(network: Any, path: Path, samples_seen: int = 0, training: di
         graph_parameters=_leave_out_parameters(graph, parameters),
         training=training or {},
     )
-    write_weights(path, Weights(info, parameters, graph.SerializeToString()))
+    write_weights(path, Weights(info, parameters, graph.SerializeToString(), fast_graph))
 
 
 def _stored(tensor: Tensor) -> np.ndarray:

@@ -3,6 +3,7 @@
 import ctypes
 import logging
 from collections.abc import Callable
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -56,7 +57,7 @@ def load_network(path: str | Path, device: str = "cpu", kind: str | None = None)
     probe = probe_input(weights.info.input_shape)
     try:
         on_cpu = OnnxRunner(weights)
-        expected = on_cpu(probe)
+        on_cpu(probe)
     except Exception as error:  # ONNX Runtime's errors share no narrower base
         raise WeightsError(f"ONNX Runtime cannot run {path}: {_first_line(error)}") from error
 
@@ -65,7 +66,7 @@ def load_network(path: str | Path, device: str = "cpu", kind: str | None = None)
 
         try:
             on_cuda = TorchRunner(weights, "cuda")
-            check_agreement(on_cuda(probe), expected)
+            check_agreement(on_cuda(probe), OnnxRunner(replace(weights, fast_graph=b""))(probe))
             return Network(weights, "cuda", on_cuda)
         except RuntimeError as error:
             if device == "cuda":
@@ -82,10 +83,12 @@ class OnnxRunner:
         options.intra_op_num_threads = options.inter_op_num_threads = 1
         options.add_session_config_entry("session.intra_op.allow_spinning", "0")
         options.log_severity_level = 3
-        names, parameters = weights.info.graph_parameters, weights.full_precision()
-        self._parameters = [onnxruntime.OrtValue.ortvalue_from_numpy(parameters[name]) for name in names]
-        options.add_external_initializers(names, self._parameters)
-        self._session = onnxruntime.InferenceSession(weights.graph, options, providers=["CPUExecutionProvider"])
+        if not weights.fast_graph:
+            names, parameters = weights.info.graph_parameters, weights.full_precision()
+            self._parameters = [onnxruntime.OrtValue.ortvalue_from_numpy(parameters[name]) for name in names]
+            options.add_external_initializers(names, self._parameters)
+        graph = weights.fast_graph or weights.graph
+        self._session = onnxruntime.InferenceSession(graph, options, providers=["CPUExecutionProvider"])
         self._names = [output.name for output in self._session.get_outputs()]
 
     def __call__(self, batch: np.ndarray) -> Outputs:

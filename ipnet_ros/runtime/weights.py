@@ -16,7 +16,7 @@ from ipnet_ros.errors import WeightsError
 from ipnet_ros.hand.model import load_hand_model
 
 FORMAT, FORMAT_VERSION = "ipnet_ros", 1
-GRAPH = "onnx_graph"
+GRAPH, FAST_GRAPH = "onnx_graph", "onnx_graph_int8"
 
 
 @dataclass(frozen=True)
@@ -36,10 +36,11 @@ class Weights:
     info: WeightsInfo
     parameters: dict[str, np.ndarray]
     graph: bytes
+    fast_graph: bytes = b""  # partly in 8 bits, with parameters of its own; a CPU prefers it
 
     @property
     def checksum(self) -> str:
-        digest = hashlib.sha256(json.dumps(asdict(self.info), sort_keys=True).encode() + self.graph)
+        digest = hashlib.sha256(json.dumps(asdict(self.info), sort_keys=True).encode() + self.graph + self.fast_graph)
         for name in sorted(self.parameters):
             digest.update(f"{name}{self.parameters[name].shape}".encode() + self.parameters[name].tobytes())
         return digest.hexdigest()
@@ -58,7 +59,8 @@ def write_weights(path: Path, weights: Weights) -> None:
         "info": json.dumps(asdict(weights.info)),
         "checksum": weights.checksum,
     }
-    tensors = {**weights.parameters, GRAPH: np.frombuffer(weights.graph, np.uint8)}
+    graphs = {GRAPH: weights.graph, FAST_GRAPH: weights.fast_graph}
+    tensors = weights.parameters | {name: np.frombuffer(graph, np.uint8) for name, graph in graphs.items() if graph}
     write_atomically(path, safetensors.numpy.save(tensors, metadata))
 
 
@@ -80,8 +82,8 @@ def read_weights(path: Path) -> Weights:
             metadata = file.metadata() or {}
             _check_format(path, metadata)
             parameters = {name: file.get_tensor(name) for name in file.keys()}  # noqa: SIM118 (not a dict)
-        graph = parameters.pop(GRAPH).tobytes()
-        weights = Weights(WeightsInfo(**json.loads(metadata["info"])), parameters, graph)
+        graph, fast_graph = parameters.pop(GRAPH).tobytes(), bytes(parameters.pop(FAST_GRAPH, b""))
+        weights = Weights(WeightsInfo(**json.loads(metadata["info"])), parameters, graph, fast_graph)
     except (SafetensorError, OSError, KeyError, TypeError, ValueError) as error:
         raise WeightsError(f"{path} is damaged or is not a weights file ({error})") from error
     if weights.checksum != metadata.get("checksum"):

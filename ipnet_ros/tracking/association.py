@@ -25,6 +25,8 @@ _CLAIMED_M, _SAME_HAND_M = 0.08, 0.045
 # How far a hand may be from where it was lost and still keep its id.
 _REJOIN_M = 0.12
 _MUCH_BETTER = 0.8
+# A weak detection that proved to be no hand is passed over for a while, unless it moves or grows stronger.
+_DISMISSED_S, _DISMISSED_M = 1.0, 0.04
 
 
 class TrackSet:
@@ -32,6 +34,7 @@ class TrackSet:
         self._estimator, self._detector, self._options = estimator, detector, options
         self._tracks: list[Track] = []
         self._searched_at = -math.inf
+        self._dismissed: list[tuple[float, np.ndarray]] = []
 
     @property
     def crops(self) -> list[Crop]:
@@ -88,8 +91,11 @@ class TrackSet:
 
     def _search(self, frame: DepthFrame, now: float) -> None:
         self._searched_at, tried = now, 0
+        self._dismissed = [(time, centre) for time, centre in self._dismissed if now - time < _DISMISSED_S]
         for detection in self._detector.detect(frame):
             region = detection.region
+            if not detection.is_likely and any(math.dist(region.centre, c) < _DISMISSED_M for _, c in self._dismissed):
+                continue
             owner = self._nearest(region.centre, _CLAIMED_M, [track for track in self._tracks if track.seen_at == now])
             if owner is not None and owner.observation.confidence >= _SHAKY_CONFIDENCE:
                 continue
@@ -108,8 +114,9 @@ class TrackSet:
             track.update(fresh, now)
 
     def _start_or_rejoin(self, frame: DepthFrame, detection: Detection, now: float) -> None:
-        readings = read_new_hand(self._estimator, frame, detection.region, is_likely=detection.logit > 0)
+        readings = read_new_hand(self._estimator, frame, detection.region, detection.is_likely)
         if readings is None:
+            self._dismissed.append((now, detection.region.centre))
             return
         best, worst = readings
         centre = best.region.centre

@@ -16,7 +16,10 @@ _END_ON_M = 0.04
 
 
 def read_hands(estimator: Estimator, frame: DepthFrame, regions: list[Region]) -> list[Observation]:
-    observations = estimator.estimate(frame, regions)
+    return _looked_at_again(estimator, frame, estimator.estimate(frame, regions))
+
+
+def _looked_at_again(estimator: Estimator, frame: DepthFrame, observations: list[Observation]) -> list[Observation]:
     again = [i for i, seen in enumerate(observations) if seen.presence > _WORTH_A_SECOND_LOOK and _is_off(seen)]
     for i, closer in zip(again, estimator.estimate(frame, [observations[i].region for i in again]), strict=True):
         observations[i] = closer
@@ -27,9 +30,10 @@ def read_new_hand(
     estimator: Estimator, frame: DepthFrame, region: Region, is_likely: bool
 ) -> tuple[Observation, Observation] | None:
     """From a detector's rough region: the reading as the likelier side, then as the other. None if it is no hand."""
-    first = read_hands(estimator, frame, [region])[0]
-    if first.presence <= _WORTH_A_SECOND_LOOK and not is_likely:
+    first = estimator.estimate(frame, [region])[0]
+    if first.presence <= 0 and not is_likely:
         return None
+    first = _looked_at_again(estimator, frame, [first])[0]
     readings = _both_sides(estimator, frame, first)
     if is_likely and readings[0].error > _MAYBE_TURNED_M:
         turned = read_hands(estimator, frame, [region._replace(up=-first.region.up)])[0]

@@ -112,7 +112,8 @@ class Run:
                 loss, figures = self.task.score(self.task.predict(network, batch), batch)
                 window.add({"loss": loss, **figures}, size)
         recipe = {name: value for name, value in asdict(self.recipe).items() if name != "config"}
-        export_network(network, path, seen, {**recipe, "validation": window.means()})
+        examples = self.task.example_crops()
+        export_network(network, path, seen, {**recipe, "validation": window.means()}, examples)
         return {"samples_seen": seen, **window.means()}
 
     def _save(self, folder: RunFolder) -> None:

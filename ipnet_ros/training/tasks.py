@@ -26,6 +26,7 @@ from ipnet_ros.networks.ipnet.loss import (
 from ipnet_ros.networks.ipnet.network import Prediction
 
 MM_PER_CUBE_UNIT = 1000 * CUBE_HALF_M
+_EXAMPLE_INDICES = range(0, 256, 4)
 
 
 class Task(Protocol):
@@ -35,6 +36,9 @@ class Task(Protocol):
 
     def score(self, prediction: Any, batch: Batch) -> tuple[Tensor, dict[str, Tensor]]:
         """The loss, and the figures for the log."""
+
+    def example_crops(self) -> np.ndarray | None:
+        """What an 8-bit graph is calibrated on; None for a network that gets none."""
 
 
 class PoseTask:
@@ -48,6 +52,11 @@ class PoseTask:
     def sample(self, index: int) -> dict[str, np.ndarray]:
         sample = pose_sample(index, self.config.crop_size)
         return {**sample, "vertices": sample["vertices"][self.vertices]}
+
+    def example_crops(self) -> np.ndarray | None:
+        if self.config.backbone != "unet":
+            return None
+        return np.array([self.sample(index)["crop"] for index in _EXAMPLE_INDICES])
 
     def predict(self, network: Any, batch: Batch) -> Prediction:
         return network.predict(batch["crop"])
@@ -75,6 +84,9 @@ class PoseTask:
 class DetectorTask:
     def sample(self, index: int) -> dict[str, np.ndarray]:
         return detector_sample(index)
+
+    def example_crops(self) -> None:
+        return None
 
     def predict(self, network: Any, batch: Batch) -> dict[str, Tensor]:
         return network(batch["overview"])

@@ -141,3 +141,18 @@ def test_a_wrong_lock_gives_way_to_the_detectors_crop():
     (track,) = world.run(6)
     assert track.observation.region.up[0] < 0
     assert world.run(8) == [track] and track.observation.region.up[0] > 0
+
+
+def test_a_weak_detection_that_is_no_hand_is_not_read_again_and_again():
+    class Bottle(World):
+        readings = 0
+
+        def detect(self, frame):
+            return [detection._replace(logit=-1.0) for detection in super().detect(frame)]
+
+        def _read(self, region):
+            self.readings += 1
+            return super()._read(region)
+
+    world = Bottle(Thing(0, presence=-5))
+    assert not world.run(25) and world.readings == 1
