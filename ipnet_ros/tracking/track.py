@@ -29,7 +29,7 @@ _SIDE_TRUST = 0.8
 # The shape is the mean over a track's first frames. It then counts as so many that a poor start fades, but slowly.
 _FRAMES_TO_LEARN_SHAPE, _SETTLED_SHAPE_FRAMES = 28, 600
 _LONGEST_PREDICTION_S = 0.07
-_VELOCITY_CUTOFF_HZ = 5.0
+_VELOCITY_CUTOFF_HZ, _DRIFT_CUTOFF_HZ = 5.0, 7.0
 
 _ids = itertools.count(1)
 
@@ -80,8 +80,9 @@ class Track:
 
     def update(self, observation: Observation, now: float) -> None:
         if now > self.seen_at:
-            step = (observation.region.centre - self.centre) / (now - self.seen_at)
-            self._drift += 0.6 * (step - self._drift)
+            elapsed = now - self.seen_at
+            speed = (observation.region.centre - self.centre) / elapsed
+            self._drift += gain(_DRIFT_CUTOFF_HZ, elapsed) * (speed - self._drift)
         self.observation, self.seen_at = observation, now
         self._frames += 1
         self._presence += (observation.presence - self._presence) / min(self._frames, _PRESENCE_MEMORY_FRAMES)
