@@ -15,7 +15,7 @@ from support.drivers import calibration, raw
 from support.robot_hand import FINGERS, JOINTS, curl, write_robot_hand
 from support.ros import NodeProcess, Probe
 from support.scenes import VGA
-from support.teleop_rig import FIRST_TOOL, JOY_BUTTON, PATIENT, TIMEOUT_S, Rig
+from support.teleop_rig import BUTTON_TIMEOUT_S, FIRST_TOOL, JOY_BUTTON, PATIENT, Rig
 
 from ipnet_ros.simulation.sequence import GESTURES, Sequence
 
@@ -152,7 +152,7 @@ def test_the_arm_starts_at_the_tool_and_every_fault_stops_it_for_good():
                 rig.camera.stream_until(mine, lambda: rig.state.startswith("stopped"))
                 assert "released" in rig.state
                 rig.held = None
-                rig.stream_for(mine, 1.5 * TIMEOUT_S)
+                rig.stream_for(mine, 1.5 * BUTTON_TIMEOUT_S)
                 pedal.send_signal(signal.SIGUSR1)
                 rig.camera.stream_until(mine, lambda: rig.state.startswith("engaged"))
             finally:

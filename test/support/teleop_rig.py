@@ -15,12 +15,14 @@ from support.robot_hand import JOINTS
 from support.ros import PATIENCE_S
 
 TIMEOUT_S = 1.0
+# Images that a paused tracker leaves unread can hold up the rig's button too, so the tracker's timeout must come first.
+BUTTON_TIMEOUT_S = 1.8
 PATIENT = {
     "use_sim_time": True,
     "max_age": 2.0,
     "max_gap": TIMEOUT_S,
     "robot_timeout": 2.0,
-    "button_timeout": TIMEOUT_S,
+    "button_timeout": BUTTON_TIMEOUT_S,
     "tracker_timeout": TIMEOUT_S,
 }
 FIRST_TOOL = Pose(position=Point(x=0.4, y=0.1, z=0.3), orientation=Quaternion(x=0.5, y=-0.5, z=0.5, w=0.5))
@@ -82,7 +84,7 @@ class Rig:
             )
 
     def _is_released(self):
-        return self._states and time.monotonic() - self._held_at > 1.2 * TIMEOUT_S
+        return self._states and time.monotonic() - self._held_at > 1.2 * BUTTON_TIMEOUT_S
 
     def _beat(self):
         if self.poses:
