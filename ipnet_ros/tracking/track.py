@@ -28,6 +28,8 @@ _SIDE_STEP, _SIDE_SURE, _SIDE_CAP = 4.0, 10.0, 40.0
 _SIDE_TRUST = 0.8
 # The shape is the mean over a track's first frames. It then counts as so many that a poor start fades, but slowly.
 _FRAMES_TO_LEARN_SHAPE, _SETTLED_SHAPE_FRAMES = 28, 600
+# The network states its own error. On simulated scenes, a steady crop, the filter and the fit leave this much of it.
+_ERROR_LEFT_AFTER_FIT = 0.85
 _LONGEST_PREDICTION_S = 0.07
 _VELOCITY_CUTOFF_HZ, _DRIFT_CUTOFF_HZ = 5.0, 7.0
 
@@ -105,7 +107,7 @@ class Track:
             self.id,
             pose.state,
             self.confidence,
-            observation.errors.copy(),
+            _ERROR_LEFT_AFTER_FIT * observation.errors,
             self.side_is_sure,
             pose.pinching,
             pose.linear_velocity.copy(),
