@@ -53,7 +53,7 @@ def track(
     excluded: inputs.Excluded = None,
     device: Annotated[str, Option(help="auto, cpu or cuda.")] = "auto",
     estimator: Annotated[str, Option(help="auto, ipnet or keypoint_transformer.")] = "auto",
-    held: Annotated[str, Option("--object", help="A YCB object, such as mug, to report while it is held.")] = "",
+    held: Annotated[str, Option("--object", help="A YCB object, such as mug, to report while it is seen.")] = "",
     weights: inputs.PoseWeights = None,
     detector_weights: inputs.DetectorWeights = None,
     mano_path: Annotated[Path | None, Option(help="Your MANO_RIGHT.pkl, or its folder or zip.")] = None,

@@ -22,6 +22,8 @@ from ipnet_ros.tracking.object_view import View, view_of
 _SEARCH_M, _NEAREST_M = 0.04, 0.1
 _MEMORY_S = 0.5
 _CONFIDENCE_TO_START, _CONFIDENCE_TO_KEEP = 0.8, 0.25
+# A sliver fits well at many poses, so with less than this share in plain view the pose would drift unnoticed.
+_LEAST_SEEN = 0.1
 # What a pose's merit counts for against a likelier one's. Depth alone cannot tell a box from itself upside down.
 _NEXT_BEST = 0.92
 _STARTS = 4
@@ -48,6 +50,10 @@ class Fit(NamedTuple):
     pose: np.ndarray  # 4 x 4 camera_from_object
     evidence: Evidence
 
+    @property
+    def confidence(self) -> float:
+        return self.evidence.confidence if self.evidence.clear >= _LEAST_SEEN * self.evidence.outline else 0.0
+
 
 class ObjectTracker:
     def __init__(self, name: str) -> None:
@@ -71,20 +77,20 @@ class ObjectTracker:
         seen = []
         if 0 <= stamp - self._last_stamp <= _MEMORY_S:
             followed = self.fit(frame, hands, self._last, search=False)
-            if followed.evidence.confidence < _CONFIDENCE_TO_START:
+            if followed.confidence < _CONFIDENCE_TO_START:
                 followed = max(followed, self.fit(frame, hands, self._last), key=lambda fit: fit.evidence.merit)
-            if followed.evidence.confidence >= _CONFIDENCE_TO_KEEP:
+            if followed.confidence >= _CONFIDENCE_TO_KEEP:
                 seen.append(followed)
                 # One guess a frame may challenge it, so that a wrong pose does not last.
                 guesses = [guesses[self._frames % len(guesses)]] if guesses else []
             guesses = [self._turned_like_the_last(guess) for guess in guesses]
         fits = (self.fit(frame, hands, guess) for guess in guesses)
-        seen += [fit for fit in fits if fit.evidence.confidence >= _CONFIDENCE_TO_START]
+        seen += [fit for fit in fits if fit.confidence >= _CONFIDENCE_TO_START]
         if not seen:
             return None
         best = seen[int(np.argmax([fit.evidence.merit * _NEXT_BEST**rank for rank, fit in enumerate(seen)]))]
         self._last, self._last_stamp = best.pose, stamp
-        return HeldObject(self._model.name, best.pose.copy(), best.evidence.confidence)
+        return HeldObject(self._model.name, best.pose.copy(), best.confidence)
 
     def fit(self, frame: DepthFrame, hands: Sequence[HandState], start: np.ndarray, search: bool = True) -> Fit:
         """With `search`, the start may be about 3 cm and 25 degrees off; without, about 1 cm."""

@@ -65,6 +65,14 @@ def test_it_is_not_reported_once_it_is_hidden_or_gone(covering_mm):
     assert tracker.update(DepthFrame(np.full_like(frame.depth, covering_mm), LENS), 0.03, [truth], hands) is None
 
 
+@pytest.mark.parametrize(("share_in_view", "is_reported"), [(0.03, False), (0.4, True)])
+def test_it_is_not_followed_by_a_sliver_that_shows_above_a_board(share_in_view, is_reported):
+    tracker, (frame, hands, truth) = ObjectTracker("power_drill"), shown("power_drill")
+    rows = LENS.project(tracker.update(frame, 0.0, [truth], hands).mesh.vertices)[:, 1]
+    frame.depth[int(rows.min() + share_in_view * np.ptp(rows)) :] = 350
+    assert bool(tracker.update(frame, 0.03, [truth], hands)) is is_reported
+
+
 def test_neither_another_object_nor_a_wall_is_taken_for_it():
     tracker, (frame, hands, truth) = ObjectTracker("mustard_bottle"), shown("power_drill")
     assert tracker.update(frame, 0.0, [truth], hands) is None
