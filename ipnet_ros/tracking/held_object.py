@@ -16,7 +16,8 @@ from ipnet_ros.hand.model import load_hand_model
 from ipnet_ros.hand.state import HandState, Mesh
 from ipnet_ros.objects.models import load_object
 from ipnet_ros.objects.surface import load_surface
-from ipnet_ros.tracking.object_fit import Evidence, best_shift, evidence, refine
+from ipnet_ros.tracking.object_evidence import Evidence, evidence
+from ipnet_ros.tracking.object_fit import best_shift, refine
 from ipnet_ros.tracking.object_view import View, view_of
 
 _SEARCH_M, _NEAREST_M = 0.04, 0.1
@@ -100,9 +101,8 @@ class ObjectTracker:
         if search:
             tilted = (np.column_stack([tilt @ pose[:, :3], pose[:, 3]]) for tilt in _TILTS)
             shifted = sorted((best_shift(each, surface, view, 160) for each in tilted), key=lambda each: -each[0])
-            pose = self._ranked(view, [refine(each, surface, view, coarse, 200) for _, each in shifted[:_STARTS]], 500)[
-                0
-            ]
+            refined = [refine(each, surface, view, coarse, 200) for _, each in shifted[:_STARTS]]
+            pose = self._ranked(view, refined, 500)[0]
             if self._model.name in _WITH_A_HANDLE:
                 pose = self._spun_to_its_handle(view, pose)
         pose = refine(refine(pose, surface, view, coarse, 200), surface, view, _FINE * view.noise, 600)

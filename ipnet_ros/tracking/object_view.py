@@ -18,6 +18,8 @@ _MOST_POINTS = 1200
 _NOISE_M = 0.003  # at the lens; twice that at 1 m
 _HAND_ERROR_M = 0.014
 _UP = np.array([0.0, -1.0, 0.0])
+_AROUND = np.array([(0, 1), (1, 0), (0, -1), (-1, 0), (1, 1), (1, -1), (-1, 1), (-1, -1)])
+_STEPS_OUT = np.array([1, 2, 3, 5, 8, 12])
 
 
 def _flesh() -> tuple[np.ndarray, np.ndarray]:
@@ -73,6 +75,21 @@ def pixel_of(focal: float, x: float, y: float, z: float) -> tuple[int, int]:
 @kernel
 def point_of(focal: float, row: int, column: int, z: float) -> tuple[float, float, float]:
     return (column + 0.5 - _SIDE / 2) / focal * z, (row + 0.5 - _SIDE / 2) / focal * z, z
+
+
+@kernel
+def way_out(view: View, row: int, column: int, z: float) -> tuple[float, float]:
+    """Rows and columns to the nearest pixels that do not see past depth z."""
+    last = len(view.depth) - 1
+    for step in _STEPS_OUT:
+        down = right = found = 0
+        for k in range(len(_AROUND)):
+            r, c = min(max(row + step * _AROUND[k, 0], 0), last), min(max(column + step * _AROUND[k, 1], 0), last)
+            if 0 < view.depth[r, c] < z:
+                down, right, found = down + r - row, right + c - column, found + 1
+        if found:
+            return down / found, right / found
+    return 0.0, 0.0
 
 
 @kernel
