@@ -62,6 +62,8 @@ def adapt(
     """
     if output.is_dir() or not output.parent.is_dir():
         raise OptionError(f"--output must name a file in a folder that exists, not {output}")
+    if output.exists() and output.suffix != ".safetensors" and output.resolve().is_relative_to(path.resolve()):
+        raise OptionError(f"--output {output} would replace the recording, or a part of it")
     refuse_overwrite(output, overwrite)
     budget = Budget(samples, DEFAULT_MINUTES if samples is None and minutes is None else minutes)
 

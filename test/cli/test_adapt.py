@@ -86,6 +86,7 @@ def test_a_recording_without_enough_of_a_hand_is_refused(tmp_path, depths, capsy
         (["-o", "taken"], "already exists"),
         (["-o", "nowhere/mine"], "folder that exists"),
         (["-o", "in", "--overwrite"], "must name a file"),
+        (["-o", "in/camera_info.yaml", "--overwrite"], "would replace"),
         (["--minutes", 0], "above 0"),
         (["--weights", weights_path("", "detector")], "detector"),
     ],
@@ -96,3 +97,9 @@ def test_bad_options_are_refused_and_nothing_is_lost(tmp_path, depths, monkeypat
     assert adapt(write_folder(tmp_path / "in", depths[:1], LENS), *options) == 1
     assert complaint in capsys.readouterr().err
     assert (tmp_path / "taken").read_text() == "mine"
+
+
+def test_the_output_may_not_replace_the_recording(tmp_path, capsys):
+    (bag := tmp_path / "hand.mcap").write_text("mine")
+    assert adapt(bag, "-o", bag, "--overwrite") == 1
+    assert "would replace" in capsys.readouterr().err and bag.read_text() == "mine"
