@@ -1,6 +1,5 @@
 """How the two papers train on each data set."""
 
-from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
@@ -77,9 +76,12 @@ def open_epochs(recipe: Recipe) -> Epochs:
     training, validation = [reader(root, "train", recipe.setup)], None
     if recipe.ho3d_root:
         training.append(Ho3d(Path(recipe.ho3d_root), "train"))
+    reason = f"{reader.title} has no validation split"
     if "val" in reader.splits:
-        with suppress(InputError):
+        try:
             validation = reader(root, "val", recipe.setup)
+        except InputError as error:
+            reason = str(error)
     if validation is None:
-        training[0].remarks.append("there is no validation split, so the closing figures are of training frames")
+        training[0].remarks.append(f"the closing figures are of training frames: {reason}")
     return Epochs(training, validation)

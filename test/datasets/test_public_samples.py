@@ -14,6 +14,8 @@ from ipnet_ros.datasets.simulated import VALIDATION_START
 from ipnet_ros.errors import InputError
 from ipnet_ros.hand.fit import fit_hand
 from ipnet_ros.hand.mano import load_mano
+from ipnet_ros.training.dataset_recipes import open_epochs
+from ipnet_ros.training.options import Recipe
 
 
 def epochs_of(name, root):
@@ -31,6 +33,12 @@ def test_an_epoch_shows_each_frame_once_in_a_new_order(tmp_path):
     assert sorted(first) == sorted(second) == list(range(len(epochs))) and (first != second).any()
     with pytest.raises(InputError, match="labelled hand"):
         epochs.draw(0, lambda _: False)
+
+
+def test_a_damaged_validation_split_is_named_and_not_taken_for_an_absent_one(tmp_path):
+    made.save(made_up("interhand", tmp_path) / "annotations/val/InterHand2.6M_val_camera.json", "{")
+    (remark,) = open_epochs(Recipe(dataset="interhand", root=str(tmp_path))).training[0].remarks
+    assert "of training frames" in remark and "val_camera.json" in remark
 
 
 @pytest.mark.parametrize("name", ["nyu", "icvl", "dexycb"])
