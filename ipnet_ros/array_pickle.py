@@ -40,6 +40,7 @@ _NUMPY: StandIns = {
     ("numpy", "ndarray"): Record,
     ("numpy", "dtype"): Record,
     ("_codecs", "encode"): lambda text, _encoding: text,
+    ("__builtin__", "bytes"): lambda: b"",  # An empty array's content, up to protocol 2.
 }
 
 

@@ -65,6 +65,15 @@ def test_results_are_read_as_they_were_written(tmp_path, name):
     np.testing.assert_allclose(dataset.read_results(path).joints[is_labelled], expected[is_labelled], atol=1e-5)
 
 
+@pytest.mark.parametrize("name", DATASETS)
+def test_a_missed_hand_is_still_missed_when_its_results_are_read(tmp_path, name):
+    dataset = opened(name, tmp_path)
+    joints, path = Truth.of(dataset).joints, tmp_path / f"results{dataset.results_suffix}"
+    joints[1, -1] = np.nan
+    dataset.write_results(path, Poses(joints))
+    np.testing.assert_array_equal(np.isnan(dataset.read_results(path).joints), np.isnan(joints))
+
+
 def test_the_root_may_be_the_splits_own_folder_but_not_the_other_splits(tmp_path):
     made_up("nyu", tmp_path)
     assert len(DATASETS["nyu"](tmp_path / "dataset" / "test")) == made.COUNT
@@ -112,6 +121,28 @@ def test_training_leaves_out_icvls_rotated_copies_and_msras_tested_person(tmp_pa
     assert {name[:2] for name in opened("msra", tmp_path).names} == {b"P%d" % person for person in range(8)}
 
 
+def test_msra_says_which_gestures_and_people_are_missing(tmp_path):
+    folder = made_up("msra", tmp_path) / "cvpr15_MSRAHandGestureDB"
+    shutil.rmtree(folder / "P0")
+    assert "lacks P1/1, P1/2, P1/3 and 13 more" in DATASETS["msra"](tmp_path, "test", "p1").remarks[0]
+    assert "lacks P0, P1/1" in DATASETS["msra"](tmp_path).remarks[0]
+
+
+def test_icvl_says_which_training_images_are_missing(tmp_path):
+    assert not opened("icvl", tmp_path).remarks
+    (tmp_path / "Training/Depth/201403121135/image_0001.png").unlink()
+    dataset = DATASETS["icvl"](tmp_path, "train")
+    assert len(dataset) == len(dataset.joints) == made.COUNT - 1
+    assert "lacks 201403121135/image_0001.png" in dataset.remarks[0]
+
+
+def test_ho3ds_truth_from_another_release_is_refused_with_both_counts(tmp_path):
+    made.write_ho3d_truth(made_up("ho3d", tmp_path))
+    made.save(tmp_path / "evaluation.txt", "SM1/0000")
+    with pytest.raises(InputError, match=r"has 3 frames, but evaluation\.txt lists 1"):
+        DATASETS["ho3d"](tmp_path)
+
+
 def test_interhand_drops_what_is_not_valid(tmp_path):
     labels = opened("interhand", tmp_path).labels(made.COUNT - 1)
     assert labels.present == (False, True) and np.isnan(labels.joints[0]).all()
@@ -127,7 +158,7 @@ def test_ho3d_gives_the_object_and_survives_an_unlabelled_frame(tmp_path):
 
 @pytest.mark.parametrize("protocol", range(6))
 def test_arrays_and_scalars_come_out_of_any_pickle(protocol):
-    content = [np.arange(6.0).reshape(2, 3).T, np.float32(1.5), [np.int64(3), None], np.str_("mug")]
+    content = [np.arange(6.0).reshape(2, 3).T, np.float32(1.5), [np.int64(3), None], np.str_("mug"), np.zeros((0, 3))]
     np.testing.assert_equal(realised(load_records(pickle.dumps(content, protocol))), content)
 
 

@@ -39,6 +39,7 @@ class Labels(NamedTuple):
     present: tuple[bool, ...] = (True,)
     boxes: np.ndarray | None = None  # (H, 4) left, top, right and bottom, in pixels
     object: ObjectLabel | None = None
+    present_is_sure: bool = True
 
 
 @dataclass
@@ -50,6 +51,11 @@ class Poses:
     presence: np.ndarray | None = None  # (frames, H) whether each hand was taken to be there
     objects: dict[int, np.ndarray] = field(default_factory=dict)  # by frame: 4 x 4 poses, with the joints' origin
     vertices: dict[int, np.ndarray] = field(default_factory=dict)  # by frame: MANO's 778, for one hand
+
+
+def zeros_as_missed(joints: np.ndarray) -> np.ndarray:
+    """Submission files have no NaN, so a hand without an answer is all zeros there."""
+    return np.where(joints.any(axis=(-2, -1), keepdims=True), joints, np.nan)
 
 
 class Dataset(ABC):

@@ -7,7 +7,7 @@ import numpy as np
 import yaml
 
 from ipnet_ros.camera.intrinsics import Intrinsics
-from ipnet_ros.datasets.public.dataset import Dataset, Labels, ManoLabel, Poses
+from ipnet_ros.datasets.public.dataset import Dataset, Labels, ManoLabel, Poses, zeros_as_missed
 from ipnet_ros.datasets.public.files import parse_rows, read_16_bits, read_lines, reading
 from ipnet_ros.errors import InputError
 
@@ -112,7 +112,7 @@ class DexYcb(Dataset):
             )
         joints = np.full((len(self), 1, 21, 3), np.nan)
         joints[rows[:, 0].astype(int), 0] = rows[:, 1:].reshape(-1, 21, 3) / 1000
-        return Poses(joints)
+        return Poses(zeros_as_missed(joints))
 
     def write_results(self, path: Path, poses: Poses) -> None:
         # The toolkit wants a line for each labelled frame, so one without an answer gets zeros.

@@ -10,7 +10,7 @@ from scipy.spatial.transform import Rotation
 
 from ipnet_ros.array_pickle import load_records, realised
 from ipnet_ros.camera.intrinsics import Intrinsics
-from ipnet_ros.datasets.public.dataset import Dataset, Labels, ManoLabel, ObjectLabel, Poses
+from ipnet_ros.datasets.public.dataset import Dataset, Labels, ManoLabel, ObjectLabel, Poses, zeros_as_missed
 from ipnet_ros.datasets.public.files import read_json, read_lines, read_rgb, read_two_channels, reading
 from ipnet_ros.errors import InputError
 from ipnet_ros.hand.mano_file import VERTICES
@@ -41,7 +41,12 @@ class Ho3d(Dataset):
         self._truth = None
         if self.split == "test" and self.hands == 1 and (folder / _TRUTH).is_file():
             with reading(folder / _TRUTH):
-                self._truth = np.array(read_json(folder / _TRUTH), np.float64).reshape(len(names), 21, 3)
+                self._truth = np.array(read_json(folder / _TRUTH), np.float64).reshape(-1, 21, 3)
+            if len(self._truth) != len(names):
+                raise InputError(
+                    f"{folder / _TRUTH} has {len(self._truth)} frames, but evaluation.txt lists {len(names)}; "
+                    "v2 and v3 each have their own"
+                )
         elif self.split == "test":
             remedy = f"; put the published {_TRUTH} in {folder}" if self.hands == 1 else ""
             self.lacks_joints = True
@@ -107,7 +112,7 @@ class Ho3d(Dataset):
             raise InputError(f"{path} must start with a list of 21 x {3 * self.hands} joints, not {joints.shape[1:]}")
         self.check_count(path, len(joints))
         by_hand = joints[:, OUR_ORDER].reshape(-1, 21, self.hands, 3).swapaxes(1, 2)
-        return Poses(by_hand[:, ::-1] * OPENGL, is_absolute=self.hands == 1)
+        return Poses(zeros_as_missed(by_hand[:, ::-1] * OPENGL), is_absolute=self.hands == 1)
 
     def write_results(self, path: Path, poses: Poses) -> None:
         """Zeros stand for a hand that was not found, and for a mesh when there is none."""

@@ -3,7 +3,7 @@
 import numpy as np
 
 from ipnet_ros.camera.intrinsics import Intrinsics
-from ipnet_ros.datasets.public.files import parse_rows, read_16_bits, read_lines
+from ipnet_ros.datasets.public.files import Line, parse_rows, read_16_bits, read_lines
 from ipnet_ros.datasets.public.single_camera import SingleCamera
 from ipnet_ros.datasets.public.skeletons import ICVL
 
@@ -29,15 +29,25 @@ class Icvl(SingleCamera):
         for path in (folder / name for name in lists):
             if not path.is_file():
                 raise self.wrong_folder(f"{path.name} (--setup seq1 does without it)")
-            lines = [line for line in read_lines(path) if self.split == "test" or self._is_original(line[1].split()[0])]
+            lines = read_lines(path) if self.split == "test" else self._originals(read_lines(path))
             names += [text.split()[0].encode() for _, text in lines]
             rows.append(parse_rows(path, lines, 3 * len(ICVL.names)))
         self.joints = self.from_uvd(np.concatenate(rows))
         return names
 
-    def _is_original(self, name: str) -> bool:
+    def _originals(self, lines: list[Line]) -> list[Line]:
         """Training rotates images itself, and so needs none of the copies."""
-        return len(name.partition("/")[0]) > _LONGEST_ANGLE and (self._images / name).is_file()
+        originals, missing = [], []
+        for line in lines:
+            name = line[1].split()[0]
+            if len(name.partition("/")[0]) <= _LONGEST_ANGLE:
+                continue
+            if (self._images / name).is_file():
+                originals.append(line)
+            else:
+                missing.append(name)
+        self.note_missing(missing)
+        return originals
 
     def depth(self, index: int) -> np.ndarray:
         depth = read_16_bits(self._images / self.name(index))

@@ -48,6 +48,7 @@ class InterHand(Dataset):
         self._pose_rows = np.array([pose_rows[str(each["capture"]), str(each["frame_idx"])] for each in images])
         self._valid = np.array([note["joint_valid"] for note in notes], bool).reshape(-1, 42)[:, OUR_ORDER]
         self._present = np.array([_PRESENT[note["hand_type"]] for note in notes])
+        self._present_is_sure = np.array([note.get("hand_type_valid", True) for note in notes], bool)
         self._boxes = np.array([note["bbox"] for note in notes], np.float64).reshape(-1, 4)
         self._boxes[:, 2:] += self._boxes[:, :2]
         return [image["file_name"].encode() for image in images]
@@ -57,7 +58,8 @@ class InterHand(Dataset):
         joints = (self._world[self._pose_rows[index]] - position) @ rotation.T
         valid = self._valid[index]
         joints[~(valid & valid[:, :1])] = np.nan  # The benchmark drops a hand whose wrist is not labelled.
-        return Labels(intrinsics, joints, SIDES, tuple(self._present[index].tolist()), self._boxes[[index, index]])
+        present, is_sure = tuple(self._present[index].tolist()), bool(self._present_is_sure[index])
+        return Labels(intrinsics, joints, SIDES, present, self._boxes[[index, index]], present_is_sure=is_sure)
 
     def colour(self, index: int) -> np.ndarray:
         return read_rgb(self._folder / "images" / self.split / self.name(index))

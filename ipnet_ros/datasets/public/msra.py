@@ -33,11 +33,12 @@ class Msra(SingleCamera):
             raise OptionError("MSRA15 is trained on eight people and tested on the ninth: pass --setup p0 to p8")
         self._folder = self.find("P[0-8]/*/joint.txt")
         people = [person for person in _PEOPLE if (self.setup in ("all", person.lower())) == is_test]
-        self.note_missing([person for person in people if not (self._folder / person).is_dir()])
+        missing = [person for person in people if not (self._folder / person).is_dir()]
         names, tables = [], [np.empty((0, 63))]
-        for part in (f"{person}/{gesture}" for person in people for gesture in _GESTURES):
+        for part in (f"{person}/{gesture}" for person in people if person not in missing for gesture in _GESTURES):
             path = self._folder / part / "joint.txt"
             if not path.parent.is_dir():
+                missing.append(part)
                 continue
             lines = read_lines(path)
             rows = parse_rows(path, lines[1:], 63)
@@ -46,6 +47,7 @@ class Msra(SingleCamera):
             frames = [frame for frame in range(len(rows)) if is_test or frame not in _FAULTY.get(part, ())]
             names += [f"{part}/{frame:06}_depth.bin".encode() for frame in frames]
             tables.append(rows[frames])
+        self.note_missing(missing)
         self.joints = np.concatenate(tables).reshape(-1, 21, 3)[:, self.order] * _TO_OPTICAL_METRES
         return names
 
