@@ -95,7 +95,6 @@ def _run(dataset: Dataset, networks: Networks) -> tuple[Poses, Figures, Figures]
 
 
 def _meshes(mano: ManoModel, poses: Poses) -> dict[int, np.ndarray]:
-
     hands = {index: joints for index, (joints,) in enumerate(poses.joints) if np.isfinite(joints).all()}
     return {index: mano.skin(mano.fit(fit_hand(joints, "right")), "right")[0] for index, joints in hands.items()}
 
@@ -127,8 +126,11 @@ def _write_report(
 
     folder.mkdir(exist_ok=True)
     (folder / "figures.json").write_text(json.dumps(figures, indent=2) + "\n")
+    curves, worst_frames = folder / "curves.png", folder / "worst_frames.png"
+    for earlier in (curves, worst_frames):
+        earlier.unlink(missing_ok=True)
     if "success" in figures:
         title = f"{dataset.description}; crop centre: {figures['crop_centre']}"
-        plot_curves(folder / "curves.png", title, dataset, errors)
-        plot_worst_frames(folder / "worst_frames.png", title, dataset, truth, poses, next(iter(errors.values())))
+        plot_curves(curves, title, dataset, errors)
+        plot_worst_frames(worst_frames, title, dataset, truth, poses, next(iter(errors.values())))
     say(f"Wrote {folder}")

@@ -19,17 +19,19 @@ _CHUNK = 20_000
 class Truth:
     joints: np.ndarray  # (frames, H, J, 3), of the scored joints alone
     present: np.ndarray  # (frames, H)
+    present_is_sure: np.ndarray  # (frames,)
 
     @classmethod
     def of(cls, dataset: Dataset, advance: Callable[[], None] = lambda: None) -> "Truth":
         scored = list(dataset.skeleton.scored)
         joints = np.empty((len(dataset), dataset.hands, len(scored), 3), np.float32)
-        present = np.empty(joints.shape[:2], bool)
+        present, is_sure = np.empty(joints.shape[:2], bool), np.empty(len(dataset), bool)
         for index in range(len(dataset)):
             labels = dataset.labels(index)
-            joints[index], present[index] = labels.joints[:, scored], labels.present
+            joints[index] = labels.joints[:, scored]
+            present[index], is_sure[index] = labels.present, labels.present_is_sure
             advance()
-        return cls(joints, present)
+        return cls(joints, present, is_sure)
 
 
 def joint_errors(dataset: Dataset, truth: Truth, poses: Poses) -> dict[str, np.ndarray]:
@@ -131,7 +133,8 @@ def _two_hands(truth: Truth, poses: Poses, relative: np.ndarray) -> dict[str, fl
     if not both.all():
         figures |= {"single_mm": _mean_error(relative[~both]), "interacting_mm": _mean_error(relative[both])}
     if poses.presence is not None:
-        figures["handedness_accuracy"] = float((poses.presence == truth.present).all(axis=1).mean())
+        is_correct = (poses.presence == truth.present).all(axis=1)
+        figures["handedness_accuracy"] = float(finite_mean(is_correct[truth.present_is_sure]))
     return figures
 
 

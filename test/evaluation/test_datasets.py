@@ -89,6 +89,15 @@ def test_two_hands_are_aligned_apart_and_mrrpe_measures_between_them(tmp_path):
     assert {name: figures[name] for name in expected} == pytest.approx(expected, abs=1e-3)
 
 
+def test_handedness_leaves_out_frames_whose_hand_type_is_not_valid(tmp_path):
+    path = made_up("interhand", tmp_path) / "annotations/test/InterHand2.6M_test_data.json"
+    data = json.loads(path.read_text())
+    data["annotations"][0]["hand_type_valid"] = 0
+    path.write_text(json.dumps(data))
+    figures = scored(DATASETS["interhand"](tmp_path), lambda joints: joints, presence=np.ones((made.COUNT, 2), bool))
+    assert figures["handedness_accuracy"] == 1 / 2
+
+
 def test_mssd_counts_from_the_right_wrist_and_forgives_a_symmetry(tmp_path):
     dataset = DATASETS["h2o3d"](made_up("h2o3d", tmp_path))
     turned = dataset.labels(0).object.pose @ np.diag([-1, -1, 1, 1])
@@ -195,6 +204,16 @@ def test_a_report_has_the_figures_and_pictures_even_without_images(tmp_path, cap
     assert figures["mean_error_mm"] < 1e-3 and json.loads((tmp_path / "report/figures.json").read_text()) == figures
     assert all(cv2.imread(str(tmp_path / "report" / name)).std() > 5 for name in ("curves.png", "worst_frames.png"))
     assert run(*icvl, "--report", tmp_path / "report") == 1 and "--overwrite" in capsys.readouterr().err
+
+
+def test_an_overwritten_report_keeps_no_pictures_of_the_earlier_one(tmp_path, capsys):
+    pytest.importorskip("matplotlib")
+    dataset, results = DATASETS["h2o3d"](made_up("h2o3d", tmp_path), "train"), tmp_path / "pred.zip"
+    dataset.write_results(results, Poses(Truth.of(dataset).joints))
+    for name in ("curves.png", "worst_frames.png", "notes.txt"):
+        made.save(tmp_path / "report" / name, "earlier")
+    evaluate(capsys, "h2o3d", tmp_path, "--predictions", results, "--report", tmp_path / "report", "--overwrite")
+    assert {path.name for path in (tmp_path / "report").iterdir()} == {"figures.json", "notes.txt"}
 
 
 def test_a_network_without_the_images_is_told_the_layout(capsys, icvl):
