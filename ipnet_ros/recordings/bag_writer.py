@@ -3,6 +3,7 @@
 import contextlib
 import io
 import json
+import re
 from collections.abc import Callable
 from pathlib import Path
 from types import SimpleNamespace
@@ -34,6 +35,7 @@ class BagWriter:
         self._encoder = HandEncoder(f"{self._namespace}/".lstrip("/"))
         self._routes: dict[tuple[str, str], tuple[Connection, Callable[[bytes], Any]]] = {}
         self._ros2_types = get_typestore(Stores.ROS2_JAZZY)
+        path = path.resolve()
         _remove_bag(path)
         self._writer = Writer(path, version=8, storage_plugin=StoragePlugin.MCAP)
         self._writer.set_compression(CompressionMode.STORAGE, CompressionFormat.ZSTD)
@@ -43,8 +45,10 @@ class BagWriter:
     def check(path: Path, recording: Recording, namespace: str) -> None:
         if path.suffix in (".bag", ".mcap", ".db3"):
             raise OptionError(f"--bag names a rosbag2 folder, so leave {path.suffix} out of {path}")
-        if path.exists() and not (path.is_dir() and all(map(_is_bag_file, path.iterdir()))):
+        if path.exists() and not _holds_one_bag_at_most(path.resolve()):
             raise OptionError(f"{path} holds something other than a bag, so it is not replaced")
+        if path.resolve() == Path.cwd():
+            raise OptionError(f"--bag {path} would replace the current folder; name a new one")
         if not all(part.isidentifier() for part in namespace.strip("/").split("/") if namespace.strip("/")):
             raise OptionError(f"the namespace {namespace!r} must be letters, digits and underscores between slashes")
         ours = {_absolute(topic, namespace) for topic in TOPIC_TYPES} - {"/tf"}
@@ -120,6 +124,14 @@ class BagWriter:
 
 def _absolute(topic: str, namespace: str) -> str:
     return topic if topic.startswith("/") else "/" + f"{namespace.strip('/')}/{topic}".lstrip("/")
+
+
+def _holds_one_bag_at_most(path: Path) -> bool:
+    if not path.is_dir() or not all(map(_is_bag_file, path.iterdir())):
+        return False
+    # A recorder that was killed leaves no metadata, but its files are named after the folder.
+    own_name = re.compile(rf"{re.escape(path.name)}(_\d+)?")
+    return (path / "metadata.yaml").exists() or all(own_name.fullmatch(file.stem) for file in path.iterdir())
 
 
 def _is_bag_file(path: Path) -> bool:

@@ -41,6 +41,9 @@ class Outputs:
         if self.bag:
             if recording.path.resolve().is_relative_to(self.bag.resolve()):
                 raise OptionError(f"--bag {self.bag} would replace the input")
+            for file in filter(None, (*self.tables, self.video)):
+                if self.bag.resolve() in file.resolve().parents:
+                    raise OptionError(f"{file} is inside --bag {self.bag}; put it beside the bag")
             BagWriter.check(self.bag, recording, self.namespace)
         if len({path.resolve() for path in self.paths}) < len(self.paths):
             raise OptionError("an output is named twice")
