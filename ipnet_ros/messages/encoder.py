@@ -13,7 +13,7 @@ from ipnet_ros.drawing import draw_frame
 from ipnet_ros.hand.skeleton import JOINT_COUNT, SIDES, WRIST
 from ipnet_ros.messages.cdr import message_type, serialise
 from ipnet_ros.messages.geometry import Point, Pose, Quaternion, make_transform
-from ipnet_ros.messages.hands import POSE_NAMES, PosedHand
+from ipnet_ros.messages.hands import POSE_NAMES, HandPoser, PosedHand
 from ipnet_ros.messages.markers import serialise_markers
 from ipnet_ros.messages.segmentation import label_points
 from ipnet_ros.messages.sensors import make_cloud, make_image, scene_points
@@ -37,7 +37,6 @@ TOPIC_TYPES = {
     "hands/scene": "sensor_msgs/msg/PointCloud2",
     "hands/debug_image": "sensor_msgs/msg/Image",
 }
-_REMEMBERED_TRACKS = 32
 
 HandArray = message_type("ipnet_ros/HandArray")
 JointState = message_type("sensor_msgs/JointState")
@@ -52,7 +51,7 @@ class HandEncoder:
     def __init__(self, tf_prefix: str = "", include_mesh: bool = False) -> None:
         self.tf_prefix, self.include_mesh = tf_prefix, include_mesh
         self._gates = [SideGate(side) for side in SIDES]
-        self._latest: dict[int, PosedHand] = {}
+        self._poser = HandPoser()
         self._shown_track_ids: set[int] = set()
         self._tf_stamp = None
         self._shows_object, self._object_quaternion = False, np.zeros(4)
@@ -67,7 +66,7 @@ class HandEncoder:
         objects: Sequence[HeldObject] = (),
     ) -> Iterator[tuple[str, bytes]]:
         """Topics and their CDR bytes, made one by one with the most urgent first. `header` is from `make_header`."""
-        posed = {hand.track_id: self._pose(hand) for hand in hands}
+        posed = {hand.track_id: self._poser.pose(hand) for hand in hands}
         chosen = (gate.choose(hands, stamp_seconds(header.stamp)) for gate in self._gates)
         speakers = [posed[hand.track_id] for hand in chosen if hand]
         vanished, self._shown_track_ids = self._shown_track_ids - posed.keys(), set(posed)
@@ -82,8 +81,8 @@ class HandEncoder:
                     yield topic, serialise(message)
         for pose in object_poses.values() if wanted("hands/object/pose") else ():
             yield "hands/object/pose", serialise(PoseStamped(header, pose))
-        # tf2 takes one transform for each child and stamp, and warns of every other.
-        if (speakers or objects) and header.stamp != self._tf_stamp and wanted("/tf"):
+        # tf2 takes one transform for each child and stamp, warns of every other, and refuses one without a parent.
+        if (speakers or objects) and header.frame_id and header.stamp != self._tf_stamp and wanted("/tf"):
             self._tf_stamp = header.stamp
             yield "/tf", serialise(self._transforms(header, speakers, object_poses))
         if (hands or vanished or objects or object_vanished) and wanted("hands/markers"):
@@ -97,12 +96,6 @@ class HandEncoder:
         if wanted("hands/debug_image"):
             picture = draw_frame(frame.depth, frame.intrinsics, hands, crops, objects)
             yield "hands/debug_image", serialise(make_image(header, picture, "bgr8"))
-
-    def _pose(self, hand: Hand) -> PosedHand:
-        posed = self._latest[hand.track_id] = PosedHand(hand, self._latest.pop(hand.track_id, None))
-        if len(self._latest) > _REMEMBERED_TRACKS:
-            del self._latest[next(iter(self._latest))]
-        return posed
 
     def _object_pose(self, held: HeldObject) -> Any:
         quaternion = Rotation.from_matrix(held.pose[:3, :3]).as_quat()

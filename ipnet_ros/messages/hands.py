@@ -12,6 +12,7 @@ from ipnet_ros.messages.geometry import Pose, Quaternion, Vector3, make_points
 from ipnet_ros.tracking.hand import Hand
 
 POSE_NAMES = (*JOINT_NAMES, "grasp")
+_REMEMBERED_TRACKS = 32
 
 HandMessage = message_type("ipnet_ros/Hand")
 Twist = message_type("geometry_msgs/Twist")
@@ -61,6 +62,19 @@ class PosedHand:
             mano_shape=_flat(mano.shape if mano else ()),
             mano_translation=_flat(mano.translation if mano else ()),
         )
+
+
+class HandPoser:
+    """Remembers the latest tracks, so that one that is briefly out of sight keeps its quaternions' signs too."""
+
+    def __init__(self) -> None:
+        self._latest: dict[int, PosedHand] = {}
+
+    def pose(self, hand: Hand) -> PosedHand:
+        posed = self._latest[hand.track_id] = PosedHand(hand, self._latest.pop(hand.track_id, None))
+        if len(self._latest) > _REMEMBERED_TRACKS:
+            del self._latest[next(iter(self._latest))]
+        return posed
 
 
 def _flat(values: Any, dtype: type = np.float64) -> np.ndarray:

@@ -8,7 +8,7 @@ import numpy as np
 
 from ipnet_ros.hand.angles import ANGLE_NAMES
 from ipnet_ros.hand.skeleton import JOINT_NAMES, WRIST
-from ipnet_ros.messages.hands import PosedHand
+from ipnet_ros.messages.hands import HandPoser, PosedHand
 from ipnet_ros.recordings.recording import TrackedFrame
 from ipnet_ros.tracking.hand import Hand
 
@@ -47,16 +47,13 @@ class CsvWriter:
         self._file = file
         self._rows = csv.writer(file)
         self._rows.writerow(self.COLUMNS)
-        self._earlier: dict[int, PosedHand] = {}
+        self._poser = HandPoser()
 
     def write(self, tracked: TrackedFrame) -> None:
         stamp = tracked.frame.stamp
-        posed = {hand.track_id: PosedHand(hand, self._earlier.get(hand.track_id)) for hand in tracked.hands}
-        rows = [[stamp, *_as_row(hand)] for hand in posed.values()]
+        rows = [[stamp, *_as_row(self._poser.pose(hand))] for hand in tracked.hands]
         self._rows.writerows(rows or [[stamp, *[""] * (len(self.COLUMNS) - 1)]])
         self._file.flush()
-        # Tracks that are briefly out of sight keep their quaternions' signs too.
-        self._earlier = dict(sorted({**self._earlier, **posed}.items())[-32:]) | posed
 
 
 def _as_json(hand: Hand) -> dict[str, Any]:

@@ -63,6 +63,10 @@ def test_a_repeated_stamp_gives_no_second_transform():
     assert ["/tf" in encode(encoder, [make_hand()], index) for index in (0, 0, 1)] == [True, False, True]
 
 
+def test_an_image_that_names_no_frame_gives_no_transform():
+    assert "/tf" not in encode(HandEncoder(), [make_hand()], frame_id="")
+
+
 def test_an_unsure_hand_is_listed_and_drawn_but_has_no_side():
     assert set(encode(HandEncoder(), [make_hand(is_sure=False)])) == {"hands", "hands/markers"}
 
