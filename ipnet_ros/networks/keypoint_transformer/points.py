@@ -17,6 +17,11 @@ _VOTE, _STEP = 0.25, 0.05
 Fields = dict[str, Tensor]
 
 
+def by_axis(points: Tensor) -> Tensor:
+    """(B, N, C) as (B, C, N). All that is computed from a mere view would keep its slow order in memory."""
+    return points.transpose(1, 2).contiguous()
+
+
 class _Refinement(nn.Module):
     """A decoder layer whose heads each prefer tokens within some reach, and report where those lie."""
 
@@ -34,7 +39,7 @@ class _Refinement(nn.Module):
         self, x: Tensor, identity: Tensor, anchors: Tensor, tokens: Tensor, points: Tensor, bias: Tensor | None
     ) -> tuple[Tensor, Tensor, Tensor]:
         x = x + self.place(torch.cat([point_code(anchors), 4 * anchors], -1))
-        offsets = anchors.transpose(1, 2)[..., None] - points.transpose(1, 2)[:, :, None]
+        offsets = by_axis(anchors)[..., None] - by_axis(points)[:, :, None]
         nearness = (offsets * offsets).sum(1, keepdim=True).sqrt() * -self.log_falloff.exp()[:, None, None]
         x, weights = self.layer.look(x, identity, tokens, None, nearness if bias is None else nearness + bias)
         towards = (weights @ points[:, None] - anchors[:, None]).transpose(1, 2).flatten(2)
@@ -65,9 +70,9 @@ class PointReadout(nn.Module):
     def forward(self, features: Tensor, tokens: Tokens, bias: Tensor | None) -> tuple[Fields, Tensor]:
         """The fields, in metres, and the first layer's cross-attention."""
         assert tokens.points is not None
-        ballots = self.vote_head(features + self.vote_mix(features).relu()).float().transpose(1, 2)
+        ballots = by_axis(self.vote_head(features + self.vote_mix(features).relu())).float()
         ballots = ballots.reshape(len(features), 4, self.count, -1)
-        votes = tokens.points.transpose(1, 2)[:, :, None] + _VOTE * ballots[:, :3]
+        votes = by_axis(tokens.points)[:, :, None] + _VOTE * ballots[:, :3]
         shares = (3 * ballots[:, 3] if bias is None else 3 * ballots[:, 3] + bias[:, 0]).softmax(-1)
         stages, attention = [(votes * shares[:, None]).sum(-1).transpose(1, 2)], []
 

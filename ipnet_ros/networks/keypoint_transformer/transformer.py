@@ -22,17 +22,11 @@ class Attention(nn.Module):
         self.heads, self.dropout, self.scale = config.heads, config.dropout, (config.heads / config.width) ** 0.5
         self.query, self.key, self.value, self.out = (nn.Linear(config.width, config.width) for _ in range(4))
 
-    def forward(self, x: Tensor, identity: Tensor | None, bias: Tensor | None) -> Tensor:
-        named = x if identity is None else x + identity
-        q, k, v = self._split(self.query(named)), self._split(self.key(named)), self._split(self.value(x))
-        mask = None if bias is None else bias.to(q.dtype)
-        return self._join(functional.scaled_dot_product_attention(q, k, v, mask, self.dropout * self.training))
-
-    def across(self, queries: Tensor, tokens: Tensor, bias: Tensor | None) -> tuple[Tensor, Tensor]:
-        """What the queries read from the tokens, and with which weights."""
-        logits = self._split(self.query(queries) * self.scale) @ self._split(self.key(tokens)).transpose(2, 3)
-        weights = (logits if bias is None else logits + bias).softmax(-1)
-        mixed = functional.dropout(weights, self.dropout, self.training) @ self._split(self.value(tokens))
+    def forward(self, queries: Tensor, keys: Tensor, values: Tensor, bias: Tensor | None) -> tuple[Tensor, Tensor]:
+        """What the queries read, and with which weights. On a CPU, torch's fused attention has a far slower gradient."""
+        logits = self._split(self.query(queries) * self.scale) @ self._split(self.key(keys)).transpose(2, 3)
+        weights = (logits if bias is None else logits + bias.to(logits.dtype)).softmax(-1)
+        mixed = functional.dropout(weights, self.dropout, self.training) @ self._split(self.value(values))
         return self._join(mixed), weights
 
     def _split(self, x: Tensor) -> Tensor:
@@ -65,7 +59,9 @@ class EncoderLayer(nn.Module):
         self.first, self.last = _Residual(config), _Residual(config)
 
     def attend(self, x: Tensor, identity: Tensor | None, bias: Tensor | None) -> Tensor:
-        return self.first(x, self.attention(self.first.branch(x), identity, bias))
+        values = self.first.branch(x)
+        named = values if identity is None else values + identity
+        return self.first(x, self.attention(named, named, values, bias)[0])
 
     def digest(self, x: Tensor) -> Tensor:
         return self.last(x, self.feed(self.last.branch(x)))
@@ -84,7 +80,7 @@ class DecoderLayer(nn.Module):
     ) -> tuple[Tensor, Tensor]:
         """The layer up to its feed-forward part, and the cross-attention's weights."""
         x = self.own.attend(x, identity, own_bias)
-        read, weights = self.cross.across(self.middle.branch(x) + identity, tokens, cross_bias)
+        read, weights = self.cross(self.middle.branch(x) + identity, tokens, tokens, cross_bias)
         return self.middle(x, read), weights
 
 
