@@ -9,7 +9,7 @@ from ipnet_ros.hand.skeleton import WRIST
 from ipnet_ros.networks.ipnet.loss import Batch
 from ipnet_ros.networks.keypoint_transformer.config import KeypointTransformerConfig
 from ipnet_ros.networks.keypoint_transformer.network import BACKGROUND, OBJECT, Prediction
-from ipnet_ros.networks.keypoint_transformer.points import JOINTS, Fields
+from ipnet_ros.networks.keypoint_transformer.points import JOINTS, Fields, by_axis
 from ipnet_ros.networks.keypoint_transformer.published import BINS, DEPTH_RANGE_M, parent_steps, placed_hands
 from ipnet_ros.networks.keypoint_transformer.tokens import rows_and_columns
 from ipnet_ros.objects.models import OBJECT_NAMES
@@ -17,6 +17,7 @@ from ipnet_ros.objects.models import OBJECT_NAMES
 MM = 1000.0
 _BIN_SIGMA = 1.25
 _VOTE_REACH_M = 0.04
+_BETWEEN_WRISTS_WEIGHT = 0.25
 # The association is what first tells left from right, which every later stage waits for.
 _UNPADDED_WEIGHT = 10
 # Rotations that lose still learn a little, so that none is left for dead.
@@ -104,9 +105,12 @@ def points_loss(prediction: Prediction, batch: Batch) -> Tensor:
     # The likelihood of an exponential distribution, which is greatest where `errors` is the mean distance.
     doubt = misses[-1].detach() / fields["errors"] + (MM * fields["errors"]).log()
     loss = MM * (mean_where(misses[:-1], valid) + mean_where(misses[-1], valid)) + 3 * mean_where(doubt, valid)
+    wrist_misses = (fields["joints"][-1] - joints)[:, :, WRIST]
+    both = valid[:, :, WRIST].amin(1)
+    loss = loss + _BETWEEN_WRISTS_WEIGHT * MM * mean_where(lengths(wrist_misses[:, 0] - wrist_misses[:, 1]), both)
 
-    targets = joints.flatten(1, 2).transpose(1, 2)[..., None]
-    gaps = (targets - PAIR_HALF_M * tokens.points.transpose(1, 2)[:, :, None]).square().sum(1)
+    targets = by_axis(joints.flatten(1, 2))[..., None]
+    gaps = (targets - PAIR_HALF_M * by_axis(tokens.points)[:, :, None]).square().sum(1)
     nearness = (gaps / (-2 * _VOTE_REACH_M**2)).exp() * valid.flatten(1)[..., None]
     loss = loss + 0.6 * MM * mean_where((fields["votes"][:, :, :JOINTS] - targets).abs().sum(1), nearness)
     if "object_position" not in fields:
