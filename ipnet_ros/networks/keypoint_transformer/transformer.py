@@ -23,7 +23,7 @@ class Attention(nn.Module):
         self.query, self.key, self.value, self.out = (nn.Linear(config.width, config.width) for _ in range(4))
 
     def forward(self, queries: Tensor, keys: Tensor, values: Tensor, bias: Tensor | None) -> tuple[Tensor, Tensor]:
-        """What the queries read, and with which weights. On a CPU, torch's fused attention has a far slower gradient."""
+        """What the queries read, and with which weights. Torch's fused attention has a slow gradient on a CPU."""
         logits = self._split(self.query(queries) * self.scale) @ self._split(self.key(keys)).transpose(2, 3)
         weights = (logits if bias is None else logits + bias.to(logits.dtype)).softmax(-1)
         mixed = functional.dropout(weights, self.dropout, self.training) @ self._split(self.value(values))
