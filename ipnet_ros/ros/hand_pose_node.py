@@ -22,6 +22,7 @@ from ipnet_ros.ros.health import Health, Tracked
 from ipnet_ros.ros.newest_frame import NewestFrameWorker
 from ipnet_ros.ros.outputs import Outputs
 from ipnet_ros.ros.parameters import declare_options, warn_of_unknown_parameters, with_changes
+from ipnet_ros.ros.reception import ready_for_large_images
 from ipnet_ros.ros.running import run
 from ipnet_ros.ros.settings import NodeSettings
 from ipnet_ros.tracking.options import TrackerOptions
@@ -34,7 +35,8 @@ class HandPoseNode(LifecycleNode):
     """Configuring loads the tracker and makes the publishers; activating subscribes to the camera."""
 
     def __init__(self) -> None:
-        super().__init__("hand_pose")
+        with ready_for_large_images():
+            super().__init__("hand_pose")
         self._settings = declare_options(self, NodeSettings)
         self._options = declare_options(self, TrackerOptions)
         warn_of_unknown_parameters(self)

@@ -1,0 +1,68 @@
+"""Makes Fast DDS hand over a camera's images whole, and at once.
+
+A publisher's default shared-memory segment is smaller than a VGA depth image. What overflows it is lost, or is sent
+again 10 ms later. A subscriber cannot enlarge that segment, but it can ask for UDP, where the buffer is its own.
+"""
+
+import os
+import socket
+import sys
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+# Linux grants twice what is asked for, up to twice net.core.rmem_max.
+_ASKED_BYTES, _ENOUGH_BYTES = 16 << 20, 8 << 20
+# By library: the variable that names a profile, and the reader's wait before it asks for what it missed.
+_SPELLINGS = {
+    "libfastrtps": ("FASTRTPS_DEFAULT_PROFILES_FILE", "heartbeatResponseDelay"),
+    "libfastdds": ("FASTDDS_DEFAULT_PROFILES_FILE", "heartbeat_response_delay"),
+}
+_PROFILES = """<profiles xmlns="http://www.eprosima.com/XMLSchemas/fastRTPS_Profiles">
+  <data_reader profile_name="ask_again_at_once" is_default_profile="true">
+    <times><{delay}><sec>0</sec><nanosec>0</nanosec></{delay}></times>
+  </data_reader>
+  {participant}
+</profiles>"""
+# This adds no transport, so a confinement to localhost stays in force.
+_OVER_UDP = """<participant profile_name="receive_over_udp" is_default_profile="true">
+    <rtps><defaultUnicastLocatorList><locator><udpv4/></locator></defaultUnicastLocatorList></rtps>
+  </participant>"""
+
+
+@contextmanager
+def ready_for_large_images() -> Iterator[None]:
+    """Goes around the making of a process's first node. Another middleware, or the user's settings, are left alone."""
+    is_set_by_user = any(value and name.startswith(("FASTRTPS_", "FASTDDS_")) for name, value in os.environ.items())
+    loaded = Path("/proc/self/maps").read_bytes() if sys.platform == "linux" and not is_set_by_user else b""
+    library = next((name for name in _SPELLINGS if name.encode() in loaded), None)
+    if library is None:
+        yield
+        return
+    variable, delay = _SPELLINGS[library]
+    with tempfile.NamedTemporaryFile("w", suffix=".xml") as file:
+        file.write(_PROFILES.format(delay=delay, participant=_OVER_UDP if has_room_for_an_image() else ""))
+        file.flush()
+        os.environ[variable] = file.name
+        try:
+            yield
+        finally:
+            del os.environ[variable]
+    _enlarge_udp_buffers()
+
+
+def has_room_for_an_image() -> bool:
+    """Whether the system allows a socket enough for 1920 x 1080."""
+    with socket.socket(type=socket.SOCK_DGRAM) as probe:
+        probe.setsockopt(socket.SOL_SOCKET, socket.SO_RCVBUF, _ASKED_BYTES)
+        return probe.getsockopt(socket.SOL_SOCKET, socket.SO_RCVBUF) >= _ENOUGH_BYTES
+
+
+def _enlarge_udp_buffers() -> None:
+    """A profile's buffer size does not reach the transport that ROS makes for itself when confined to localhost."""
+    for descriptor in os.listdir("/proc/self/fd"):
+        # Most descriptors are no sockets.
+        with suppress(OSError), socket.fromfd(int(descriptor), socket.AF_INET, socket.SOCK_DGRAM) as own:
+            if own.getsockopt(socket.SOL_SOCKET, socket.SO_TYPE) == socket.SOCK_DGRAM:
+                own.setsockopt(socket.SOL_SOCKET, socket.SO_RCVBUF, _ASKED_BYTES)
