@@ -18,6 +18,7 @@ MM = 1000.0
 _BIN_SIGMA = 1.25
 _VOTE_REACH_M = 0.04
 _BETWEEN_WRISTS_WEIGHT = 0.25
+_WEIGHED_ERRORS_M = (0.012, 0.05)
 # The association is what first tells left from right, which every later stage waits for.
 _UNPADDED_WEIGHT = 10
 # Rotations that lose still learn a little, so that none is left for dead.
@@ -104,9 +105,11 @@ def points_loss(prediction: Prediction, batch: Batch) -> Tensor:
     misses = lengths(fields["joints"] - joints)
     # The likelihood of an exponential distribution, which is greatest where `errors` is the mean distance.
     doubt = misses[-1].detach() / fields["errors"] + (MM * fields["errors"]).log()
-    loss = MM * (mean_where(misses[:-1], valid) + mean_where(misses[-1], valid)) + 3 * mean_where(doubt, valid)
+    # Hands that can hardly be seen would otherwise drown what is still to be learnt from the others.
+    weights = valid / fields["errors"].detach().mean(2, keepdim=True).clamp(*_WEIGHED_ERRORS_M)
+    loss = MM * (mean_where(misses[:-1], weights) + mean_where(misses[-1], weights)) + 3 * mean_where(doubt, valid)
     wrist_misses = (fields["joints"][-1] - joints)[:, :, WRIST]
-    both = valid[:, :, WRIST].amin(1)
+    both = weights[:, :, WRIST].amin(1)
     loss = loss + _BETWEEN_WRISTS_WEIGHT * MM * mean_where(lengths(wrist_misses[:, 0] - wrist_misses[:, 1]), both)
 
     targets = by_axis(joints.flatten(1, 2))[..., None]
