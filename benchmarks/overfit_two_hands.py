@@ -1,6 +1,6 @@
 """Shows that each variant of the Keypoint Transformer can learn 8 simulated scenes of two hands and an object by heart.
 
-python benchmarks/overfit_two_hands.py [--steps N] [VARIANT ...]
+python benchmarks/overfit_two_hands.py [--steps N] [--backbone-steps N] [VARIANT ...]
 """
 
 import argparse
@@ -42,21 +42,25 @@ def eight_samples(config: KeypointTransformerConfig, device: str) -> dict[str, t
     return batch
 
 
-def overfit(config: KeypointTransformerConfig, steps: int, device: str) -> str:
+def overfit(config: KeypointTransformerConfig, steps: int, backbone_steps: int | None, device: str) -> str:
     torch.manual_seed(0)
     task, batch = KeypointTask(config), eight_samples(config, device)
-    learner = Learner(KeypointTransformer(config), task, Recipe(), device)
+    network = KeypointTransformer(replace(config, dropout=0.0))  # Dropout is there to prevent just this.
+    learner = Learner(network, task, Recipe(), device)
     for step in range(steps):
+        if step == backbone_steps:
+            network.backbone.requires_grad_(False)
+            learner = Learner(network, task, Recipe(), device)
         learner.step(batch, (0.003 if config.pre_norm else 0.001) * min((step + 1) / 20, 1, 2 * (1 - step / steps)))
     with torch.no_grad():
-        prediction = task.predict(learner.network.eval(), batch)
+        prediction = task.predict(network.eval(), batch)
         figures = task.score(prediction, batch)[1]
     shown = {name: figures[name] for name in ("relative_mm", "mrrpe_mm", "corners_mm") if name in figures}
     if config.representation == "2.5d":  # Its millimetres include the error of a weak-perspective camera.
         misses = prediction.outputs["joints"] - batch["joints"]
         shown["depth_mm"] = 1000 * (misses - misses[:, :, :1])[..., 2].abs().mean()
         shown["pixels"] = 64 * (prediction.outputs["pixels"] - batch["pixels"]).norm(dim=-1).mean()
-    parameters = sum(parameter.numel() for parameter in learner.network.parameters())
+    parameters = sum(parameter.numel() for parameter in network.parameters())
     return f"{parameters / 1e6:5.1f} M  " + "  ".join(f"{name} {value:.2f}" for name, value in shown.items())
 
 
@@ -64,9 +68,11 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("variants", nargs="*", default=list(VARIANTS), help=", ".join(VARIANTS))
     parser.add_argument("--steps", type=int, default=400)
+    parser.add_argument("--backbone-steps", type=int, help="freeze the image network after so many steps, to save time")
     arguments, device = parser.parse_args(), resolve_device("auto")
     for name in arguments.variants:
-        print(f"{name:12}{overfit(VARIANTS[name], arguments.steps, device)}", flush=True)
+        figures = overfit(VARIANTS[name], arguments.steps, arguments.backbone_steps, device)
+        print(f"{name:12}{figures}", flush=True)
 
 
 if __name__ == "__main__":

@@ -100,7 +100,7 @@ class Learner:
         self, named: list[tuple[str, nn.Parameter]], recipe: Recipe, share: float
     ) -> list[tuple[torch.optim.Optimizer, float]]:
         """Each with its share of the rate."""
-        hidden = [p for name, p in named if p.dim() > 1 and "head." not in name]
+        hidden = [p for name, p in named if p.dim() > 1 and "head." not in name and p.requires_grad]
         others = [p for name, p in named if p.dim() == 1 or "head." in name]
         # Rates are tensors, as a CUDA graph would keep a number for ever.
         rates = [torch.zeros((), device=self.device) for _ in range(2)]
