@@ -37,6 +37,7 @@ def export_network(
     parameters = {name: _stored(tensor) for name, tensor in network.state_dict().items()}
     if not all(np.isfinite(array).all() for array in parameters.values()):
         raise WeightsError("the network has parameters that are not finite; training diverged")
+    network.load_state_dict({name: torch.tensor(array) for name, array in parameters.items()})
 
     kind, shape = _kind_and_input_shape(config)
     is_pose = kind != "detector"

@@ -50,10 +50,21 @@ def quantised_graph(model: onnx.ModelProto, examples: np.ndarray) -> bytes:
         finally:
             logging.disable(logging.NOTSET)
         quantised = onnx.load(result)
+    _halve_where_exact(quantised.graph)
     # An older ONNX Runtime refuses a graph that so much as lists a newer operator set.
     del quantised.opset_import[:]
     quantised.opset_import.extend(model.opset_import)
     return quantised.SerializeToString()
+
+
+def _halve_where_exact(graph: onnx.GraphProto) -> None:
+    """Matrices that came from half precision are stored so, and ONNX Runtime widens them once as it loads."""
+    for tensor in graph.initializer:
+        values, name = onnx.numpy_helper.to_array(tensor), tensor.name
+        is_matrix = values.dtype == np.float32 and values.ndim == 2
+        if is_matrix and (values == values.astype(np.float16)).all():
+            tensor.CopyFrom(onnx.numpy_helper.from_array(values.astype(np.float16), f"{name}.half"))
+            graph.node.insert(0, onnx.helper.make_node("Cast", [tensor.name], [name], to=onnx.TensorProto.FLOAT))
 
 
 def _eight_bit_nodes(traced: onnx.ModelProto, folded: onnx.ModelProto) -> list[str]:

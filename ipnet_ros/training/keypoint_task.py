@@ -10,6 +10,7 @@ from torch import Tensor
 from ipnet_ros.datasets.simulated import Sample
 from ipnet_ros.datasets.simulated_pairs import pair_sample
 from ipnet_ros.errors import OptionError
+from ipnet_ros.estimators.keypoint_transformer import with_object
 from ipnet_ros.hand.skeleton import WRIST
 from ipnet_ros.networks.ipnet.loss import Batch
 from ipnet_ros.networks.keypoint_transformer.config import KeypointTransformerConfig
@@ -27,6 +28,7 @@ from ipnet_ros.networks.keypoint_transformer.loss import (
 )
 from ipnet_ros.networks.keypoint_transformer.network import Prediction
 from ipnet_ros.networks.keypoint_transformer.tokens import Guide
+from ipnet_ros.training.tasks import EXAMPLE_INDICES
 
 _POINTS_PRESENCE_WEIGHT = 20
 
@@ -43,8 +45,10 @@ class KeypointTask:
         sample = self._source(index) if self._source else pair_sample(index, config.crop_size, config.heatmap_size)
         return {**sample, "guided": np.asarray(index < config.warmup_samples, np.float32)}
 
-    def example_crops(self) -> None:
-        return None
+    def example_crops(self) -> np.ndarray | None:
+        if self.config.backbone != "unet" or self.config.representation != "points":
+            return None
+        return np.array([with_object(s["crop"], int(s["object"])) for s in map(self.sample, EXAMPLE_INDICES)])
 
     def predict(self, network: Any, batch: Batch) -> Prediction:
         guide = Guide(true_maps(batch, self.config), batch["guided"]) if self.config.warmup_samples else None

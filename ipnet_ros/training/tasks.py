@@ -26,7 +26,7 @@ from ipnet_ros.networks.ipnet.loss import (
 )
 from ipnet_ros.networks.ipnet.network import Prediction
 
-_EXAMPLE_INDICES = range(0, 256, 4)
+EXAMPLE_INDICES = range(0, 256, 4)
 
 
 class Task(Protocol):
@@ -51,7 +51,7 @@ class PoseScoring(Task):
     def example_crops(self) -> np.ndarray | None:
         if self.config.backbone != "unet":
             return None
-        return np.array([self.sample(index)["crop"] for index in _EXAMPLE_INDICES])
+        return np.array([self.sample(index)["crop"] for index in EXAMPLE_INDICES])
 
     def predict(self, network: Any, batch: Batch) -> Prediction:
         return network.predict(batch["crop"])
@@ -97,7 +97,7 @@ class DetectorTask:
         return detector_sample(index)
 
     def example_crops(self) -> np.ndarray:
-        return np.array([self.sample(index)["overview"] for index in _EXAMPLE_INDICES])
+        return np.array([self.sample(index)["overview"] for index in EXAMPLE_INDICES])
 
     def predict(self, network: Any, batch: Batch) -> dict[str, Tensor]:
         return network(batch["overview"])
