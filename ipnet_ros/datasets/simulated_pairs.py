@@ -65,12 +65,18 @@ def _aim(rng: np.random.Generator, scene: Scene) -> tuple[np.ndarray, np.ndarray
     hands, is_rough = [arm.hand for arm in scene.arms], rng.random() < 0.15
     centres = [hand.joints.mean(axis=0) for hand in hands]
     is_pair = len({hand.side for hand in hands}) == 2 and math.dist(*centres) < SHARED_CROP_M + 0.02
-    if len(hands) > 1 and not (is_pair and rng.random() < 0.8):
-        hands, is_rough = [hands[rng.integers(len(hands))]], is_rough or (is_pair and rng.random() < 0.7)
+    if len(hands) > 1 and not (is_pair and rng.random() < 0.75):
+        hands, is_rough = [hands[rng.integers(len(hands))]], is_rough or (is_pair and rng.random() < 0.4)
     joints = np.array([hand.joints for hand in hands])
     ups = np.array([unit(hand[MIDDLE_KNUCKLE] - hand[WRIST]) for hand in joints])
     ups += rng.normal(0, (3.0 if rng.random() < 0.35 else 0.5) if is_rough else 0.11, ups.shape)
-    return joints, joints.mean(axis=1) + rng.normal(0, 0.028 if is_rough else 0.008, ups.shape), ups
+    believed = joints.mean(axis=1) + rng.normal(0, 0.028 if is_rough else 0.008, ups.shape)
+    if len(centres) == 1 and rng.random() < 0.35:
+        # A second hand that is not there, or the network would take a crop framed for two as proof of two.
+        offset = rng.uniform(0.02, 0.14) * unit(rng.standard_normal(3))
+        phantom_up = unit(rng.standard_normal(3)) + rng.uniform(0, 1.5) * ups[0]
+        return joints, np.vstack([believed, believed + offset]), np.vstack([ups, phantom_up])
+    return joints, believed, ups
 
 
 def pair_sample(index: int, size: int, heatmap_size: int) -> Sample:
