@@ -78,7 +78,8 @@ def time_steps(setup: Setup, clips: Sequence[Clip], seconds: float) -> list[dict
 
 class _Pipeline:
     def __init__(self, setup: Setup) -> None:
-        self._tracker, self._watch = HandTracker(estimator=setup.estimator, device=setup.device), Stopwatch()
+        estimator = "auto" if setup.estimator == "ipnet" else setup.estimator  # IPNet as users get it
+        self._tracker, self._watch = HandTracker(estimator=estimator, device=setup.device), Stopwatch()
         network, timed = self._tracker.estimator.network, self._watch.timed
         network.run = timed("network", _other_back_end(setup) or network.run)
         for step, owner, method in (("detect", HandDetector, "detect"), ("crop", Crop, "cut"), ("fit", Track, "hand")):

@@ -29,7 +29,7 @@ class Detection(NamedTuple):
     @property
     def other_guesses(self) -> list[Region]:
         """The detector's side and direction are often wrong, and an elbow before the hand spoils its distance."""
-        centre, up, side = self.region
+        centre, up, side, _ = self.region
         deeper = centre * max(self.surface_z + _BEHIND_SURFACE_M, centre[2]) / centre[2]
         across = np.cross(up, centre) / np.linalg.norm(centre)
         return [

@@ -23,6 +23,8 @@ def crop_format(network: Network) -> tuple[int, float]:
 
 
 class IPNetEstimator:
+    second_network: Network | None = None
+
     def __init__(self, network: Network) -> None:
         self.network = network
         self._size, self._half_m = crop_format(network)

@@ -10,7 +10,7 @@ from ipnet_ros.camera.crop import Crop
 from ipnet_ros.camera.depth import DepthFrame
 from ipnet_ros.camera.pair_crop import SHARED_CROP_M, pair_crop
 from ipnet_ros.errors import WeightsError
-from ipnet_ros.estimators.observation import NO_HAND, Observation, Region
+from ipnet_ros.estimators.observation import NO_HAND, Observation, Region, as_partners
 from ipnet_ros.hand.skeleton import JOINT_COUNT, SIDES, WRIST
 from ipnet_ros.runtime import Network
 
@@ -22,7 +22,7 @@ _SAME_PLACE_M, _REACH_M = 0.05, 0.11
 _SIDE_BONUS_M, _DIRECTION_M = 0.02, 0.05
 _OFF_CENTRE_M, _DOUBTFUL_M, _TURNED_COSINE = 0.03, 0.015, 0.7
 # Below these log odds the network no longer troubles to pose a side.
-_POSED = -3.0
+_POSED, _SUSPECTED = -3.0, -3.0
 _UNPOSED_ERROR_M = 0.05
 
 
@@ -32,6 +32,8 @@ def with_object(crop: np.ndarray, number: int) -> np.ndarray:
 
 
 class KeypointEstimator:
+    second_network: Network | None = None
+
     def __init__(self, network: Network, object_number: int = 0) -> None:
         config = network.config
         if config["representation"] != "points":
@@ -62,6 +64,10 @@ class KeypointEstimator:
         seen = [answer for answer in reading.answers(regions) if answer.presence > _POSED]
         if not seen:
             return reading
+        if len(regions) == 1 and (suspected := reading.suspected_pair):
+            as_two = self._read(frame, _crop_about(suspected))
+            if as_two.answers(regions)[0].partner:
+                return as_two
         hands = [seen[0], seen[0].partner] if seen[0].partner else seen
         crop, better = reading.crop, _crop_about([hand.region for hand in hands])
         is_turned = crop.camera_from_cube[:, 1] @ better.camera_from_cube[:, 1] < _TURNED_COSINE
@@ -119,8 +125,13 @@ class _Reading:
             for i, side in enumerate(SIDES)
         ]
         if is_pair and math.dist(*joints.mean(axis=1)) < SHARED_CROP_M:
-            sides = [replace(own, partner=other) for own, other in permutations(sides)]
+            sides = as_partners(*sides)
         self._hands = sides if is_pair else [sides[lead > 0]]
+
+    @property
+    def suspected_pair(self) -> list[Region]:
+        """Where two hands would be, if the second was neither seen nor ruled out. A crop about both will tell."""
+        return [side.region for side in self._sides] if _SUSPECTED < min(self._odds) <= 0 else []
 
     def settles(self, regions: list[Region]) -> bool:
         """Whether another run would tell nothing new. A doubtful pose may come right from another direction."""

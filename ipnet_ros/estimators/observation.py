@@ -1,7 +1,7 @@
 """What an estimator is asked, and what it answers. Everything is in the camera frame, in metres."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import NamedTuple, Protocol
 
@@ -24,6 +24,7 @@ class Region(NamedTuple):
     centre: np.ndarray
     up: np.ndarray
     side: Side
+    may_be_two: bool = False  # worth a slower look for a second hand that touches it
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,7 +36,7 @@ class Observation:
     side_evidence: float  # log odds that this is indeed its side
     crop: Crop
     is_settled: bool = False  # the estimator has already looked again, if its crop was off
-    partner: "Observation | None" = None  # a hand of the other side that was read from the same crop
+    partner: "Observation | None" = None  # a hand of the other side that was seen right beside it
     object_poses: tuple[np.ndarray, ...] = ()  # rough 4x4 poses of the object asked for, the likeliest first
 
     @cached_property
@@ -56,6 +57,10 @@ class Observation:
     def is_beside(self, other: "Observation") -> bool:
         """Whether `other` is the partner and not this hand again, though clasped hands share a centre."""
         return self.partner is not None and self.partner.gap_to(other) < self.gap_to(other)
+
+
+def as_partners(first: Observation, second: Observation) -> list[Observation]:
+    return [replace(first, partner=second), replace(second, partner=first)]
 
 
 class Estimator(Protocol):

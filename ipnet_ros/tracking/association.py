@@ -44,7 +44,8 @@ class TrackSet:
 
     def step(self, frame: DepthFrame, now: float) -> list[Track]:
         """The tracks to report for this frame, oldest first. `now` always increases."""
-        regions = [track.expected_region(now) for track in self._tracks]
+        has_free_slot = len(self._slot_holders()) < self._options.max_hands
+        regions = [track.expected_region(now, has_free_slot) for track in self._tracks]
         for track, observation in zip(self._tracks, read_hands(self._estimator, frame, regions), strict=True):
             self._continue(track, frame, observation, now)
         self._adopt_partners(now)
@@ -70,7 +71,9 @@ class TrackSet:
 
     def _continue(self, track: Track, frame: DepthFrame, observation: Observation, now: float) -> None:
         if observation.presence > _LEAST_PRESENCE:
-            mirrored = read_as_other_side(self._estimator, frame, observation) if track.doubts_side else None
+            # Read as the other side, it would only show its partner.
+            is_in_doubt = track.doubts_side and observation.partner is None
+            mirrored = read_as_other_side(self._estimator, frame, observation) if is_in_doubt else None
             observation = track.vote_on_side(observation, mirrored)
         if self._is_hand(observation):
             track.update(observation, now)

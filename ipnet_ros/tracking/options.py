@@ -15,10 +15,10 @@ class TrackerOptions:
     device: str = option("auto", "Where the networks run; auto is CUDA if it works.", choices=("auto", "cpu", "cuda"))
     estimator: str = option(
         "auto",
-        "The pose network; auto is IPNet, unless weights or object need the other.",
+        "The pose network; auto is IPNet, helped by the other where hands touch or an object is named.",
         choices=("auto", "ipnet", "keypoint_transformer"),
     )
-    object: str = option("", "A YCB object, such as mug, whose pose to report while a hand holds it.")
+    object: str = option("", "A YCB object, such as mug, whose pose to report while it is seen at a hand.")
     weights: str = option("", "A pose weights file; empty means the shipped one.")
     detector_weights: str = option("", "A detector weights file; empty means the shipped one.")
     smoothing: bool = option(True, "Filter jitter, the less the faster a hand moves.")

@@ -16,10 +16,10 @@ _END_ON_M = 0.04
 
 
 def read_hands(estimator: Estimator, frame: DepthFrame, regions: list[Region]) -> list[Observation]:
-    return _looked_at_again(estimator, frame, estimator.estimate(frame, regions))
+    return looked_at_again(estimator, frame, estimator.estimate(frame, regions))
 
 
-def _looked_at_again(estimator: Estimator, frame: DepthFrame, observations: list[Observation]) -> list[Observation]:
+def looked_at_again(estimator: Estimator, frame: DepthFrame, observations: list[Observation]) -> list[Observation]:
     again = [i for i, seen in enumerate(observations) if seen.presence > _WORTH_A_SECOND_LOOK and _is_off(seen)]
     for i, closer in zip(again, estimator.estimate(frame, [observations[i].region for i in again]), strict=True):
         observations[i] = closer
@@ -37,7 +37,7 @@ def read_new_hand(
     for start in starts:
         seen = estimator.estimate(frame, [start])[0]
         if seen.presence > (_WORTH_A_SECOND_LOOK if is_likely else 0):
-            seen = _looked_at_again(estimator, frame, [seen])[0]
+            seen = looked_at_again(estimator, frame, [seen])[0]
             best = seen if best is None or seen.confidence > best.confidence else best
             if best.error < _WELL_READ_M:
                 break

@@ -46,6 +46,7 @@ class Track:
         self.side_is_sure = False
         self._side_lead = self._presence = 0.0
         self._frames = 0
+        self._frames_alone, self._had_partner = 0, False
         self._drift = np.zeros(3)
         self._pose: _FittedPose | None = None
         self.update(self.vote_on_side(observation, mirrored), now)
@@ -69,11 +70,16 @@ class Track:
             return self._presence + self._prior < 0 or self._frames >= len(_TO_CONFIRM)
         return self._presence < _LEAST_RUNNING_PRESENCE
 
-    def expected_region(self, now: float) -> Region:
+    @property
+    def _is_time_to_seek_partner(self) -> bool:
+        """That is slow: once for a new hand, and at doubling intervals for one whose partner has gone."""
+        return self._frames_alone == 1 or (self._had_partner and self._frames_alone.bit_count() == 1)
+
+    def expected_region(self, now: float, has_free_slot: bool) -> Region:
         ahead = min(now - self.seen_at, _LONGEST_PREDICTION_S)
         centre = np.rint((self.centre + self._drift * ahead) / _CENTRE_GRID_M) * _CENTRE_GRID_M
         up = np.rint(self.observation.region.up / _DIRECTION_GRID_M) * _DIRECTION_GRID_M
-        return self.observation.region._replace(centre=centre, up=up)
+        return Region(centre, up, self.observation.side, has_free_slot and self._is_time_to_seek_partner)
 
     def vote_on_side(self, own: Observation, mirrored: Observation | None) -> Observation:
         """Weighs this frame's reading as the track's side against the other, and returns the one that leads."""
@@ -95,6 +101,8 @@ class Track:
         odds, confidence = _TO_CONFIRM[min(self._frames, len(_TO_CONFIRM)) - 1]
         if self.id is None and self._presence + self._prior >= odds and self.confidence >= confidence:
             self.id = next(_ids)
+        self._had_partner |= observation.partner is not None
+        self._frames_alone = 0 if observation.partner or self.id is None else self._frames_alone + 1
 
     def hand(self, smoothing: bool, mano_model: ManoModel | None) -> Hand | None:
         """Fits the latest observation. None if the fit is not finite."""

@@ -80,10 +80,12 @@ class HandTracker:
     @property
     def provenance(self) -> dict[str, Any]:
         """The version, weights and settings in use, as plain data."""
+        second = self.estimator.second_network
         return {
             "version": __version__,
             "device": self.estimator.network.device,
             "weights": self.estimator.network.info,
+            "second_weights": second and second.info,
             "detector_weights": self._detector.network.info,
             "options": asdict(self.options),
         }

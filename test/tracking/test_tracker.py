@@ -132,9 +132,9 @@ def test_a_hand_that_leaves_a_bottle_behind_is_gone(tracker):
 @pytest.mark.parametrize("output", ["joints", "errors", "presence", "is_right"])
 def test_a_network_result_that_is_not_finite_is_no_hand(tracker, monkeypatch, output):
     assert show(tracker, still().depth)
-    network = tracker.estimator.network
+    run = tracker.estimator.network.run
     with monkeypatch.context() as patch:
-        patch.setattr(tracker.estimator, "network", lambda x: network(x) | {output: network(x)[output] * np.nan})
+        patch.setattr(tracker.estimator.network, "run", lambda x: run(x) | {output: run(x)[output] * np.nan})
         assert tracker.track(still().depth, LENS, 0.2) == []
     assert show(tracker, still().depth, start=0.23)
 
