@@ -18,7 +18,7 @@ from ipnet_ros.hand.model import load_hand_model
 from ipnet_ros.networks.ipnet.config import IPNetConfig
 from ipnet_ros.networks.keypoint_transformer.config import KeypointTransformerConfig
 from ipnet_ros.runtime.quantise import quantised_graph
-from ipnet_ros.runtime.weights import Weights, WeightsInfo, crop_convention, write_weights
+from ipnet_ros.runtime.weights import BATCH_AXIS, Weights, WeightsInfo, crop_convention, write_weights
 
 OPSET = 18
 DETECTOR_EXAMPLE = (112, 160)
@@ -41,7 +41,8 @@ def export_network(
 
     kind, shape = _kind_and_input_shape(config)
     is_pose = kind != "detector"
-    graph = _trace(network, shape, any_size=not is_pose)
+    free_axes = {"detector": {2: "height", 3: "width"}, "ipnet": {} if example_crops is None else {0: BATCH_AXIS}}
+    graph = _trace(network, shape, free_axes.get(kind, {}))
     fast_graph = b"" if example_crops is None else quantised_graph(graph, example_crops)
     info = WeightsInfo(
         kind=kind,
@@ -69,8 +70,7 @@ def _stored(tensor: Tensor) -> np.ndarray:
     return (tensor.half() if tensor.dim() > 1 else tensor).contiguous().numpy()
 
 
-def _trace(network: Any, shape: list[int], any_size: bool) -> onnx.ModelProto:
-    """The graph takes a batch of one, so that ONNX Runtime can fold every shape into a constant."""
+def _trace(network: Any, shape: list[int], free_axes: dict[int, str]) -> onnx.ModelProto:
     file = io.BytesIO()
     with warnings.catch_warnings(), torch.no_grad():
         # The tracing exporter is deprecated, but takes a second where its successor takes twenty.
@@ -85,7 +85,7 @@ def _trace(network: Any, shape: list[int], any_size: bool) -> onnx.ModelProto:
             keep_initializers_as_inputs=True,  # or else equal parameters are merged under one name
             input_names=["input"],
             output_names=list(network.OUTPUTS),
-            dynamic_axes={"input": {2: "height", 3: "width"}} if any_size else None,
+            dynamic_axes={"input": free_axes},
         )
     model = onnx.load_from_string(file.getvalue())
     del model.graph.input[1:]

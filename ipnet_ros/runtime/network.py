@@ -11,7 +11,7 @@ import numpy as np
 import onnxruntime
 
 from ipnet_ros.errors import OptionError, WeightsError
-from ipnet_ros.runtime.weights import Weights, check_conventions, read_weights
+from ipnet_ros.runtime.weights import BATCH_AXIS, Weights, check_conventions, read_weights
 
 Outputs = dict[str, np.ndarray]
 DEVICES = ("auto", "cpu", "cuda")
@@ -58,7 +58,7 @@ def load_network(path: str | Path, device: str = "cpu", kind: str | None = None)
     probe = probe_input(weights.info.input_shape)
     try:
         on_cpu = OnnxRunner(weights)
-        on_cpu(probe)
+        on_cpu.warm_up(probe)
     except Exception as error:  # ONNX Runtime's errors share no narrower base
         raise WeightsError(f"ONNX Runtime cannot run {path}: {_first_line(error)}") from error
 
@@ -78,26 +78,38 @@ def load_network(path: str | Path, device: str = "cpu", kind: str | None = None)
 
 
 class OnnxRunner:
-    """One thread, which sleeps between frames."""
+    """One thread, which sleeps between frames. A graph with a batch axis gets a second session, for two hands."""
 
     def __init__(self, weights: Weights) -> None:
+        self._parameters = {}
+        if not weights.fast_graph:
+            arrays, wrap = weights.full_precision(), onnxruntime.OrtValue.ortvalue_from_numpy
+            self._parameters = {name: wrap(arrays[name]) for name in weights.info.graph_parameters}
+        graph = weights.fast_graph or weights.graph
+        session = self._open(graph, 2)
+        self._most = session.get_inputs()[0].shape[0]
+        self._sessions = {self._most: session} | ({1: self._open(graph, 1)} if self._most == 2 else {})
+        self._names = [output.name for output in session.get_outputs()]
+
+    def __call__(self, batch: np.ndarray) -> Outputs:
+        parts = (batch[first : first + self._most] for first in range(0, len(batch), self._most))
+        answers = [self._sessions[len(part)].run(self._names, {"input": part}) for part in parts]
+        joined = answers[0] if len(answers) == 1 else map(np.concatenate, zip(*answers, strict=True))
+        return dict(zip(self._names, joined, strict=True))
+
+    def warm_up(self, probe: np.ndarray) -> None:
+        for size in self._sessions:
+            self(probe.repeat(size, 0))
+
+    def _open(self, graph: bytes, batch_size: int) -> onnxruntime.InferenceSession:
         options = onnxruntime.SessionOptions()
         options.intra_op_num_threads = options.inter_op_num_threads = 1
         options.add_session_config_entry("session.intra_op.allow_spinning", "0")
         options.log_severity_level = 3
         options.enable_mem_reuse = False  # Its memory pattern shares buffers already, and alone is 7% faster.
-        if not weights.fast_graph:
-            names, parameters = weights.info.graph_parameters, weights.full_precision()
-            self._parameters = [onnxruntime.OrtValue.ortvalue_from_numpy(parameters[name]) for name in names]
-            options.add_external_initializers(names, self._parameters)
-        graph = weights.fast_graph or weights.graph
-        self._session = onnxruntime.InferenceSession(graph, options, providers=["CPUExecutionProvider"])
-        self._names = [output.name for output in self._session.get_outputs()]
-
-    def __call__(self, batch: np.ndarray) -> Outputs:
-        answers = [self._session.run(self._names, {"input": sample[None]}) for sample in batch]
-        joined = answers[0] if len(answers) == 1 else map(np.concatenate, zip(*answers, strict=True))
-        return dict(zip(self._names, joined, strict=True))
+        options.add_free_dimension_override_by_name(BATCH_AXIS, batch_size)  # Every shape then folds into a constant.
+        options.add_external_initializers(list(self._parameters), list(self._parameters.values()))
+        return onnxruntime.InferenceSession(graph, options, providers=["CPUExecutionProvider"])
 
 
 def rounded_like_the_fast_graph(weights: Weights) -> Weights:

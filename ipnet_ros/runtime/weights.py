@@ -18,6 +18,7 @@ from ipnet_ros.hand.model import load_hand_model
 
 FORMAT, FORMAT_VERSION = "ipnet_ros", 1
 GRAPH, FAST_GRAPH = "onnx_graph", "onnx_graph_int8"
+BATCH_AXIS = "batch"
 
 
 @dataclass(frozen=True)

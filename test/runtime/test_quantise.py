@@ -25,6 +25,13 @@ def test_the_shipped_8_bit_graph_is_within_a_third_of_a_millimetre_as_accurate()
     assert (fast_error - exact_error) * CUBE_HALF_M < 0.0003
 
 
+def test_crops_give_the_same_joints_in_pairs_as_one_by_one():
+    crops = np.array([pose_sample(VALIDATION_START + 4 * n, 96)["crop"] for n in range(3)])
+    run = OnnxRunner(read_weights(ASSETS / "ipnet.safetensors"))
+    one_by_one = np.concatenate([run(crop[None])["joints"] for crop in crops])
+    np.testing.assert_allclose(run(crops)["joints"], one_by_one, atol=1e-4)
+
+
 def test_a_detector_in_8_bits_takes_any_size_and_a_gpu_gets_its_rounding(tmp_path):
     examples, overviews = rough_inputs(4, (6, 32, 32)), rough_inputs(1, (6, 32, 48)).numpy()
     network = shaken(tiny_network("detector"), examples).half().float()
