@@ -51,6 +51,11 @@ class Observation:
     def confidence(self) -> float:
         return probability(self.presence) / (1 + (self.error / _DOUBTFUL_ERROR_M) ** 4)
 
+    @property
+    def log_odds(self) -> float:
+        """Of being a hand of its side."""
+        return min(self.presence, self.side_evidence)
+
     def gap_to(self, other: "Observation") -> float:
         return float(np.linalg.norm(self.joints - other.joints, axis=1).mean())
 

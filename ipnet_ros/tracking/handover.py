@@ -35,18 +35,13 @@ class Handover:
     def _pair(self, frame: DepthFrame, regions: list[Region], own: list[Observation]) -> list[Observation]:
         """IPNet's `own` readings stand while they are good: handing over on every frame is no more accurate."""
         own = [replace(seen, is_settled=True) for seen in looked_at_again(self._apart, frame, own)]
-        are_two = min(map(_log_odds, own)) > 0 and own[0].gap_to(own[1]) > _DISTINCT_M
+        are_two = all(seen.log_odds > 0 for seen in own) and own[0].gap_to(own[1]) > _DISTINCT_M
         if are_two:
             own = as_partners(*own)
-        if are_two and all(_log_odds(seen) > _SURE_LOG_ODDS and seen.error < _WELL_READ_M for seen in own):
+        if are_two and all(seen.log_odds > _SURE_LOG_ODDS and seen.error < _WELL_READ_M for seen in own):
             return own
         return self._as_two(frame, regions) or own
 
     def _as_two(self, frame: DepthFrame, regions: list[Region]) -> list[Observation] | None:
         seen = self._together.estimate(frame, regions)
         return seen if all(hand.partner and hand.presence > 0 for hand in seen) else None
-
-
-def _log_odds(seen: Observation) -> float:
-    """Of being a hand of its side."""
-    return min(seen.presence, seen.side_evidence)
