@@ -25,6 +25,8 @@ _CLAIMED_M, _SAME_HAND_M = 0.08, 0.045
 # How far a hand may be from where it was lost and still keep its id.
 _REJOIN_M = 0.12
 _MUCH_BETTER = 0.8
+# No detection speaks for a partner, and an imagined one mostly expects to be farther off than this.
+_BELIEVABLE_PARTNER_M = 0.02
 # With no hand to follow there is time to try other guesses for the best detection, down to this logit.
 _WORTH_GUESSING_WHEN_IDLE = -0.9
 # A detection that proved to be no hand is passed over for a while, unless it moves or its logit grows by this much.
@@ -90,7 +92,7 @@ class TrackSet:
             lost = [other for other in self._tracks if other.seen_at < now and other.observation.side == partner.side]
             if rejoined := self._nearest(partner.region.centre, _REJOIN_M, lost):
                 rejoined.update(partner, now)
-            else:
+            elif partner.error < _BELIEVABLE_PARTNER_M:
                 self._tracks.append(Track(partner, None, now, 0.0))
 
     def _prune(self, now: float) -> None:

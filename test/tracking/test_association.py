@@ -177,13 +177,23 @@ def test_a_likely_detection_that_is_no_hand_is_read_twice_and_again_once_it_grow
     assert world.run(2)
 
 
-def test_a_partner_that_the_detector_misses_gets_its_own_id_though_the_hands_share_a_centre():
-    class Clasped(World):
-        def _read(self, region):
-            right = super()._read(Region(self.things[0].centre, ALONG_X, "right"))
-            left = replace(right, joints=2 * self.things[0].centre - right.joints, side="left")
-            return replace(right, partner=left) if region.side == "right" else replace(left, partner=right)
+class Clasped(World):
+    left_error = 0.005
 
+    def _read(self, region):
+        right = super()._read(Region(self.things[0].centre, ALONG_X, "right"))
+        joints, errors = 2 * self.things[0].centre - right.joints, np.full(21, self.left_error)
+        left = replace(right, joints=joints, errors=errors, side="left")
+        return replace(right, partner=left) if region.side == "right" else replace(left, partner=right)
+
+
+def test_a_partner_that_cannot_be_read_starts_no_track():
+    world = Clasped(Thing(0))
+    world.left_error = 0.03
+    assert [track.observation.side for track in world.run(10)] == ["right"]
+
+
+def test_a_partner_that_the_detector_misses_gets_its_own_id_though_the_hands_share_a_centre():
     world = Clasped(Thing(0))
     ids = {track.observation.side: track.id for track in world.run(5)}
     assert len(ids) == 2 and {track.observation.side: track.id for track in world.run(20)} == ids
