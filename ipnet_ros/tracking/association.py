@@ -26,7 +26,7 @@ _CLAIMED_M, _SAME_HAND_M = 0.08, 0.045
 _REJOIN_M = 0.12
 _MUCH_BETTER = 0.8
 # No detection speaks for a partner, and an imagined one mostly expects to be farther off than this.
-_BELIEVABLE_PARTNER_M = 0.02
+_BELIEVABLE_PARTNER_M = 0.025
 # With no hand to follow there is time to try other guesses for the best detection, down to this logit.
 _WORTH_GUESSING_WHEN_IDLE = -0.9
 # A detection that proved to be no hand is passed over for a while, unless it moves or its logit grows by this much.

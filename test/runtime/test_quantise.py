@@ -8,6 +8,8 @@ from ipnet_ros import HandTracker
 from ipnet_ros.camera.crop import CUBE_HALF_M
 from ipnet_ros.datasets.simulated import VALIDATION_START
 from ipnet_ros.datasets.simulated_crops import pose_sample
+from ipnet_ros.datasets.simulated_pairs import pair_sample
+from ipnet_ros.estimators.keypoint_transformer import with_object
 from ipnet_ros.runtime.export import export_network
 from ipnet_ros.runtime.network import OnnxRunner, rounded_like_the_fast_graph
 from ipnet_ros.runtime.weights import read_weights
@@ -23,6 +25,19 @@ def test_the_shipped_8_bit_graph_is_within_a_third_of_a_millimetre_as_accurate()
     assert not np.array_equal(fast, exact)
     fast_error, exact_error = (np.linalg.norm(joints - truth, axis=2).mean() for joints in (fast, exact))
     assert (fast_error - exact_error) * CUBE_HALF_M < 0.0003
+
+
+def test_the_keypoint_transformer_in_8_bits_is_as_accurate_and_stores_its_matrices_in_half_precision():
+    weights = read_weights(ASSETS / "keypoint_transformer.safetensors")
+    samples = [pair_sample(VALIDATION_START + n, 128, 32) for n in range(100)]
+    crops = np.array([with_object(sample["crop"], sample["object"]) for sample in samples])
+    truth, present = (np.array([sample[name] for sample in samples]) for name in ("joints", "present"))
+    fast, exact = (
+        np.median(np.linalg.norm(OnnxRunner(each)(crops)["joints"] - truth, axis=3)[present > 0])
+        for each in (weights, replace(weights, fast_graph=b""))
+    )
+    assert fast != exact and fast - exact < 0.0003
+    assert len(weights.fast_graph) < sum(array.nbytes for array in weights.parameters.values()) * 0.75
 
 
 def test_crops_give_the_same_joints_in_pairs_as_one_by_one():
