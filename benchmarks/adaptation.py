@@ -22,15 +22,16 @@ import typer
 from ipnet_ros import HandTracker, Intrinsics
 from ipnet_ros.cli.options import AsJson, print_figures
 from ipnet_ros.evaluation.scoring import FPS, match
+from ipnet_ros.geometry.rotations import turn
 from ipnet_ros.hand.model import load_hand_model
 from ipnet_ros.hand.skeleton import TIPS
 from ipnet_ros.hand.state import HandState
-from ipnet_ros.recordings.folder_writer import FolderWriter
-from ipnet_ros.simulation.people import Clothes, body, forearm_frame, make_arm, tucked_arm
-from ipnet_ros.simulation.poses import random_pose
-from ipnet_ros.simulation.random_scenes import room
-from ipnet_ros.simulation.scene import Scene, Viewpoint
-from ipnet_ros.simulation.solids import FIRST_HAND, FOREARM, turn
+from ipnet_ros.outputs.folder_writer import FolderWriter
+from ipnet_ros.simulation.hands.poses import random_pose
+from ipnet_ros.simulation.scenes.people import Clothes, body, forearm_frame, make_arm, tucked_arm
+from ipnet_ros.simulation.scenes.random_scenes import room
+from ipnet_ros.simulation.scenes.scene import Scene, Viewpoint
+from ipnet_ros.simulation.scenes.solids import FIRST_HAND, FOREARM
 
 SECONDS, SECONDS_PER_POSE = 60, 1.2
 WRIST = np.array([0.33, -0.17, -0.03])

@@ -13,12 +13,12 @@ sys.path.insert(0, str(Path(__file__).parents[1] / "test"))
 
 from support.recordings import camera_messages, write_bag
 
-from ipnet_ros.benchmark.clips import VGA, render_clip
 from ipnet_ros.cli.options import AsJson, print_figures
+from ipnet_ros.evaluation.speed.clips import VGA, render_clip
 
 IPNET_THEN_MEMORY = """
 import atexit
-from ipnet_ros.benchmark.clips import peak_memory_mb
+from ipnet_ros.evaluation.speed.clips import peak_memory_mb
 from ipnet_ros.cli.main import main
 atexit.register(lambda: print(f", {peak_memory_mb()}"))
 main()

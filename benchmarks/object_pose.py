@@ -14,10 +14,10 @@ from scipy.spatial.transform import Rotation
 from ipnet_ros.camera.depth import DepthFrame
 from ipnet_ros.evaluation.pair_suite import pair_cases
 from ipnet_ros.evaluation.suite import SENSORS
+from ipnet_ros.geometry.vectors import unit
 from ipnet_ros.objects.models import OBJECT_NAMES, load_object
 from ipnet_ros.objects.mssd import mssd
-from ipnet_ros.simulation.solids import unit
-from ipnet_ros.tracking.held_object import ObjectTracker
+from ipnet_ros.objects.tracker import ObjectTracker
 
 TUNING_STREAM = 77
 GUESS_OFF_M, GUESS_OFF_DEGREES = 0.03, 25

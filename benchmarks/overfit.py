@@ -12,7 +12,7 @@ from itertools import count, islice
 import numpy as np
 import torch
 
-from ipnet_ros.networks.catalogue import build_network
+from ipnet_ros.networks.registry import build_network
 from ipnet_ros.runtime import resolve_device
 from ipnet_ros.training.learner import Learner
 from ipnet_ros.training.start import PRESETS

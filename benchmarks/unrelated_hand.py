@@ -17,16 +17,17 @@ from ipnet_ros import HandTracker, Intrinsics
 from ipnet_ros.cli.options import AsJson, print_figures
 from ipnet_ros.evaluation.scoring import FPS, MATCH_RADIUS_M
 from ipnet_ros.evaluation.suite import FRAMES_PER_CASE, SENSORS
+from ipnet_ros.geometry.rotations import random_rotation
 from ipnet_ros.hand.fit import fit_hand
 from ipnet_ros.hand.model import load_hand_model
 from ipnet_ros.hand.skeleton import BONES, TIPS
 from ipnet_ros.hand.state import HandState
-from ipnet_ros.simulation.camera import SimulatedCamera
-from ipnet_ros.simulation.poses import random_pose
-from ipnet_ros.simulation.raster import draw_mesh
-from ipnet_ros.simulation.scene import Scene, Viewpoint
-from ipnet_ros.simulation.sensors import make_sensor
-from ipnet_ros.simulation.solids import FIRST_HAND, FOREARM, random_rotation, rod
+from ipnet_ros.simulation.hands.poses import random_pose
+from ipnet_ros.simulation.scenes.raster import draw_mesh
+from ipnet_ros.simulation.scenes.scene import Scene, Viewpoint
+from ipnet_ros.simulation.scenes.solids import FIRST_HAND, FOREARM, rod
+from ipnet_ros.simulation.sensors.camera import SimulatedCamera
+from ipnet_ros.simulation.sensors.models import make_sensor
 
 FINGER_BONES = ("phalanx-proximal", "phalanx-intermediate", "phalanx-distal", "tip")
 WEBXR_NAMES = (

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from ipnet_ros.hand.geometry import unit
+from ipnet_ros.geometry.vectors import unit
 
 
 def smoothstep(values: np.ndarray, start: float, end: float) -> np.ndarray:

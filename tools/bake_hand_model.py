@@ -31,7 +31,8 @@ from scipy.interpolate import RBFInterpolator
 from scipy.spatial.transform import Rotation
 from skin_weights import skin_weights, sparse
 
-from ipnet_ros.hand.geometry import frame_along, unit
+from ipnet_ros.geometry.rotations import frame_along
+from ipnet_ros.geometry.vectors import unit
 from ipnet_ros.hand.model import FIRST_HINGE_BONE, FOREARM_BONE, HALF_WRIST_BONE
 
 SHAPES = 12

@@ -6,8 +6,8 @@ import cv2
 import numpy as np
 from scipy.spatial.transform import Rotation
 
+from ipnet_ros.geometry.vectors import unit
 from ipnet_ros.hand.angles import angles_from_degrees
-from ipnet_ros.hand.geometry import unit
 from ipnet_ros.hand.measures import grasp_pose, retargeting_keypoints
 from ipnet_ros.hand.model import load_hand_model
 from ipnet_ros.hand.skeleton import SIDES, Side

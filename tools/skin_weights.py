@@ -4,7 +4,7 @@ import numpy as np
 from arm_geometry import distance_to_path, smoothstep
 from hand_rig import ARCH, BASE_ABDUCTION, BASE_HALF, CARRIERS, END_HALF, HINGES, MIDDLE_HALF, MM
 
-from ipnet_ros.hand.geometry import unit
+from ipnet_ros.geometry.vectors import unit
 from ipnet_ros.hand.model import FIRST_HINGE_BONE, FOREARM_BONE, HALF_WRIST_BONE, PALM_BONE
 
 BONE_COUNT = FIRST_HINGE_BONE + 5 * HINGES

@@ -13,12 +13,11 @@ import numpy as np
 from ipnet_ros.camera.depth import DepthFrame
 from ipnet_ros.camera.intrinsics import Lens, project_point
 from ipnet_ros.compiled import kernel
+from ipnet_ros.geometry.rotations import look_along
 
 CUBE_HALF_M = 0.125
 CROP_CHANNELS = 4
 CROP_CONVENTION = "look-at, fingers up, right hand, 250 mm, xyz and mask"
-
-_Vector = tuple[float, float, float]
 
 
 @dataclass(frozen=True, eq=False)
@@ -54,32 +53,6 @@ class Crop:
         axes, distance = self.camera_from_cube, math.hypot(*self.centre) / self.half_m
         indices = _source_pixels(frame.intrinsics.lens, frame.width, frame.height, axes, distance, size)
         return _lift(frame.metres_at(indices), axes, distance, self.half_m)
-
-
-@kernel
-def look_along(forward: np.ndarray, up: np.ndarray) -> np.ndarray:
-    """An optical frame's axes as columns: z along `forward`, and -y as near to `up` as it can be."""
-    z = _unit(forward[0], forward[1], forward[2])
-    x = _cross(z, (up[0], up[1], up[2]))
-    if x[0] ** 2 + x[1] ** 2 + x[2] ** 2 < 1e-18:
-        x = _cross(z, (z[1], -z[2], 0.5 * z[0]))
-    x = _unit(*x)
-    y, axes = _cross(z, x), np.empty((3, 3))
-    for i in range(3):
-        axes[i, 0], axes[i, 1], axes[i, 2] = x[i], y[i], z[i]
-    return axes
-
-
-# With tuples, because NumPy's own take numba two seconds to compile.
-@kernel
-def _unit(x: float, y: float, z: float) -> _Vector:
-    length = math.sqrt(x * x + y * y + z * z)
-    return x / length, y / length, z / length
-
-
-@kernel
-def _cross(a: _Vector, b: _Vector) -> _Vector:
-    return a[1] * b[2] - a[2] * b[1], a[2] * b[0] - a[0] * b[2], a[0] * b[1] - a[1] * b[0]
 
 
 @kernel

@@ -2,7 +2,8 @@
 
 import numpy as np
 
-from ipnet_ros.camera.crop import Crop, look_along
+from ipnet_ros.camera.crop import Crop
+from ipnet_ros.geometry.rotations import look_along
 
 PAIR_HALF_M = 0.2
 PAIR_CROP_CONVENTION = "look-at, wrists level, 400 mm, xyz and mask"

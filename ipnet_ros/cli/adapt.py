@@ -26,7 +26,7 @@ from ipnet_ros.stopping import stop_signals
 from ipnet_ros.training.options import Budget, RunFolder
 
 if TYPE_CHECKING:
-    from ipnet_ros.recordings.recording import Faults, RecordedFrame, Recording
+    from ipnet_ros.sources.recording import Faults, RecordedFrame, Recording
 
 DEFAULT_MINUTES = 7.5
 
@@ -68,10 +68,10 @@ def adapt(
     budget = Budget(samples, DEFAULT_MINUTES if samples is None and minutes is None else minutes)
 
     require_training_extra()
-    from ipnet_ros.adaptation.adaptation import Adaptation
-    from ipnet_ros.recordings.opening import open_recording
-    from ipnet_ros.recordings.recording import Faults, ReadOptions
     from ipnet_ros.runtime.weights import write_atomically
+    from ipnet_ros.sources.opening import open_recording
+    from ipnet_ros.sources.recording import Faults, ReadOptions
+    from ipnet_ros.training.adaptation.steps import Adaptation
     from ipnet_ros.training.loop import keep_freed_memory
 
     keep_freed_memory()

@@ -23,7 +23,7 @@ def benchmark(
     as_json: AsJson = False,
 ) -> None:
     """Time each step of tracking on simulated clips, the published network, and the real node."""
-    from ipnet_ros.benchmark.plan import ESTIMATORS, PARTS, left_out, make_jobs
+    from ipnet_ros.evaluation.speed.plan import ESTIMATORS, PARTS, left_out, make_jobs
 
     parts, estimators = part or PARTS, estimator or ESTIMATORS
     tables: dict[str, Rows] = {}

@@ -13,7 +13,7 @@ from ipnet_ros.cli.datasets import warn_of
 from ipnet_ros.cli.options import print_figures, progress_bar, refuse_overwrite, say
 from ipnet_ros.datasets.public.dataset import Dataset, Poses
 from ipnet_ros.errors import InputError, OptionError
-from ipnet_ros.evaluation.dataset_metrics import Truth, joint_errors, summarise
+from ipnet_ros.evaluation.public.metrics import Truth, joint_errors, summarise
 from ipnet_ros.hand.fit import fit_hand
 from ipnet_ros.hand.mano import ManoModel, load_mano
 
@@ -78,9 +78,9 @@ def evaluate_dataset(dataset: Dataset, source: Path | Networks, outputs: Outputs
 
 def _run(dataset: Dataset, networks: Networks) -> tuple[Poses, Figures, Figures]:
     """The answers, how they came about, and the objects' figures."""
-    from ipnet_ros.evaluation.dataset_answers import answer_all
-    from ipnet_ros.evaluation.dataset_methods import make_method
-    from ipnet_ros.evaluation.dataset_objects import score_objects
+    from ipnet_ros.evaluation.public.answers import answer_all
+    from ipnet_ros.evaluation.public.methods import make_method
+    from ipnet_ros.evaluation.public.objects import score_objects
     from ipnet_ros.tracking.options import TrackerOptions
 
     options = TrackerOptions.from_keywords(networks.options)
@@ -122,7 +122,7 @@ def _print(figures: Figures, as_json: bool) -> None:
 def _write_report(
     folder: Path, figures: Figures, dataset: Dataset, truth: Truth, poses: Poses, errors: dict[str, Any]
 ) -> None:
-    from ipnet_ros.evaluation.dataset_report import plot_curves, plot_worst_frames
+    from ipnet_ros.evaluation.public.report import plot_curves, plot_worst_frames
 
     folder.mkdir(exist_ok=True)
     (folder / "figures.json").write_text(json.dumps(figures, indent=2) + "\n")

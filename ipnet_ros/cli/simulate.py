@@ -28,10 +28,10 @@ def simulate(
     overwrite: Annotated[bool, typer.Option("--overwrite", help="Replace the video if it exists.")] = False,
 ) -> None:
     """Write a simulated recording that `ipnet track` can read, with the true joints beside it."""
-    from ipnet_ros.drawing import colour_depth
     from ipnet_ros.hand.skeleton import SIDES
-    from ipnet_ros.recordings.folder_writer import FolderWriter
-    from ipnet_ros.recordings.video import VideoWriter
+    from ipnet_ros.outputs.drawing import colour_depth
+    from ipnet_ros.outputs.folder_writer import FolderWriter
+    from ipnet_ros.outputs.video import VideoWriter
     from ipnet_ros.simulation.sequence import Sequence
 
     sides = tuple(choice for choice in SIDES if side in (choice, "both"))

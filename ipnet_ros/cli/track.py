@@ -22,7 +22,7 @@ from ipnet_ros.cli.options import (
 from ipnet_ros.stopping import stop_signals
 
 if TYPE_CHECKING:
-    from ipnet_ros.recordings.processing import Result
+    from ipnet_ros.outputs.processing import Result
 
 
 class Smoothing(str, Enum):
@@ -64,9 +64,9 @@ def track(
 
     The exit status is 3 if part of the input was unreadable, and 130 after Ctrl-C. The outputs keep what was tracked.
     """
-    from ipnet_ros.recordings.opening import open_recording
-    from ipnet_ros.recordings.processing import Outputs, process
-    from ipnet_ros.recordings.recording import ReadOptions
+    from ipnet_ros.outputs.processing import Outputs, process
+    from ipnet_ros.sources.opening import open_recording
+    from ipnet_ros.sources.recording import ReadOptions
     from ipnet_ros.tracking.tracker import HandTracker
 
     stream = None if output or video or bag or as_json else sys.stdout

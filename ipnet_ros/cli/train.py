@@ -77,8 +77,8 @@ def train(
     require_training_extra()
     from ipnet_ros.runtime import resolve_device
     from ipnet_ros.training import start as starts
+    from ipnet_ros.training.distributed import joined_team
     from ipnet_ros.training.loop import Run, keep_freed_memory
-    from ipnet_ros.training.team import joined_team
 
     if resume:
         checkpoint = starts.resumed(folder, budget, changes)

@@ -6,16 +6,16 @@ from functools import lru_cache
 import numpy as np
 
 from ipnet_ros.camera.intrinsics import Intrinsics
+from ipnet_ros.geometry.vectors import unit
 from ipnet_ros.hand.model import load_hand_model
 from ipnet_ros.hand.skeleton import SIDES
 from ipnet_ros.objects.models import OBJECT_NAMES
+from ipnet_ros.simulation.hands.poses import showy_pose
+from ipnet_ros.simulation.hands.skin import random_padding
 from ipnet_ros.simulation.pairs import pair_scene
-from ipnet_ros.simulation.poses import showy_pose
-from ipnet_ros.simulation.random_scenes import handless_scene, random_scene, random_viewpoint
-from ipnet_ros.simulation.scene import Scene, Viewpoint
-from ipnet_ros.simulation.sensors import SENSOR_KINDS, Sensor, make_sensor
-from ipnet_ros.simulation.skin import random_padding
-from ipnet_ros.simulation.solids import unit
+from ipnet_ros.simulation.scenes.random_scenes import handless_scene, random_scene, random_viewpoint
+from ipnet_ros.simulation.scenes.scene import Scene, Viewpoint
+from ipnet_ros.simulation.sensors.models import SENSOR_KINDS, Sensor, make_sensor
 
 VALIDATION_START = 2**40
 # Building a scene costs as much as rendering it, so neighbouring samples are different views of one.

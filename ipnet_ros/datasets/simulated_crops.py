@@ -18,12 +18,13 @@ from ipnet_ros.datasets.simulated import (
     square_camera,
     view_of,
 )
+from ipnet_ros.geometry.vectors import unit
 from ipnet_ros.hand.model import load_hand_model
-from ipnet_ros.hand.skeleton import JOINT_COUNT, MIDDLE_KNUCKLE, WRIST
-from ipnet_ros.simulation.mishaps import observe_with_mishaps
-from ipnet_ros.simulation.scene import Scene
-from ipnet_ros.simulation.sensors import Sensor
-from ipnet_ros.simulation.solids import FIRST_HAND, unit
+from ipnet_ros.hand.skeleton import JOINT_COUNT, wrist_to_knuckle
+from ipnet_ros.simulation.scenes.scene import Scene
+from ipnet_ros.simulation.scenes.solids import FIRST_HAND
+from ipnet_ros.simulation.sensors.augmentations import observe_augmented
+from ipnet_ros.simulation.sensors.models import Sensor
 
 _STREAM = 10
 _WRONG_SIDE_WEIGHT = 0.1
@@ -47,7 +48,7 @@ def crop_sample(
         rough = rng.random() < 0.2
         target += rng.normal(0, 0.022 if rough else 0.007, 3)
         up *= (3.0 if rng.random() < 0.3 else 0.5) if rough else 0.13
-        up += unit(subject[MIDDLE_KNUCKLE] - subject[WRIST])
+        up += unit(wrist_to_knuckle(subject))
     # The whole scene is stretched, for hands beyond the model's shapes and for cameras that are a little miscalibrated.
     stretch = np.exp(rng.normal(0.015, 0.045) + rng.normal(0, 0.025, 3))
     for _ in range(4):
@@ -55,7 +56,7 @@ def crop_sample(
         centre, image_up = viewpoint.to_camera(target), up @ viewpoint.world_from_camera
         camera, side = crop_window(rng, centre[2], image_up if present else _ANY_TURN, sensor, size, stretch[:2].min())
         rendering = scene.render(viewpoint, camera, side, side)
-        depth = observe_with_mishaps(rng, rendering, sensor, camera, viewpoint.to_camera(subject))
+        depth = observe_augmented(rng, rendering, sensor, camera, viewpoint.to_camera(subject))
         if rendering.measured_share(0, depth) >= LEAST_VISIBLE if present else _is_hand_sized(depth, centre[2]):
             break
     else:

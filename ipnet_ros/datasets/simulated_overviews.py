@@ -14,10 +14,11 @@ from ipnet_ros.datasets.simulated import (
     square_camera,
     view_of,
 )
-from ipnet_ros.hand.skeleton import MIDDLE_KNUCKLE, WRIST
-from ipnet_ros.simulation.mishaps import observe_with_mishaps
-from ipnet_ros.simulation.scene import Viewpoint
-from ipnet_ros.simulation.solids import turn, unit
+from ipnet_ros.geometry.rotations import turn
+from ipnet_ros.geometry.vectors import unit
+from ipnet_ros.hand.skeleton import wrist_to_knuckle
+from ipnet_ros.simulation.scenes.scene import Viewpoint
+from ipnet_ros.simulation.sensors.augmentations import observe_augmented
 
 DETECTOR_WINDOW = 96
 _STREAM = 11
@@ -36,7 +37,7 @@ def detector_sample(index: int) -> Sample:
     camera = square_camera(OVERVIEW_FOCAL_PX * finer, side)
     rendering = scene.render(viewpoint, camera, side, side)
     hands = [viewpoint.to_camera(arm.hand.joints) for arm in scene.arms]
-    depth = observe_with_mishaps(rng, rendering, random_sensor(rng), camera, viewpoint.to_camera(subject))
+    depth = observe_augmented(rng, rendering, random_sensor(rng), camera, viewpoint.to_camera(subject))
     overview = Overview(DepthFrame(depth, camera))
 
     cells = DETECTOR_WINDOW // DETECTOR_STRIDE
@@ -47,7 +48,7 @@ def detector_sample(index: int) -> Sample:
         seen, centre = rendering.measured_share(number, depth), joints.mean(axis=0)
         if centre[2] < 0.08 or seen == 0:
             continue
-        direction = unit(joints[MIDDLE_KNUCKLE] - joints[WRIST])
+        direction = unit(wrist_to_knuckle(joints))
         at, ahead = overview.project(np.array([centre, centre + 0.01 * direction])) / DETECTOR_STRIDE
         cells_per_metre = OVERVIEW_FOCAL_PX / DETECTOR_STRIDE / centre[2]
         offsets = at[:, None, None] - grid

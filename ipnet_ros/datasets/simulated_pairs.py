@@ -11,14 +11,15 @@ from ipnet_ros.camera.depth import DepthFrame
 from ipnet_ros.camera.pair_crop import PAIR_HALF_M, SHARED_CROP_M, pair_crop
 from ipnet_ros.datasets.simulated import Sample, random_sensor, random_subject, shared_scene, view_of, with_varied_skin
 from ipnet_ros.datasets.simulated_crops import crop_window, settled_as_a_hand
+from ipnet_ros.geometry.vectors import unit
 from ipnet_ros.hand.angles import ANGLE_NAMES
 from ipnet_ros.hand.model import load_hand_model
-from ipnet_ros.hand.skeleton import JOINT_COUNT, MIDDLE_KNUCKLE, SIDES, WRIST
+from ipnet_ros.hand.skeleton import JOINT_COUNT, SIDES, wrist_to_knuckle
 from ipnet_ros.objects.models import OBJECT_NAMES
-from ipnet_ros.simulation.mishaps import observe_with_mishaps
 from ipnet_ros.simulation.pairs import pair_scene
-from ipnet_ros.simulation.scene import Scene
-from ipnet_ros.simulation.solids import FIRST_HAND, HELD, unit
+from ipnet_ros.simulation.scenes.scene import Scene
+from ipnet_ros.simulation.scenes.solids import FIRST_HAND, HELD
+from ipnet_ros.simulation.sensors.augmentations import observe_augmented
 
 _STREAM = 12
 _VIEWS_PER_SCENE = 8
@@ -68,7 +69,7 @@ def _aim(rng: np.random.Generator, scene: Scene) -> tuple[np.ndarray, np.ndarray
     if len(hands) > 1 and not (is_pair and rng.random() < 0.75):
         hands, is_rough = [hands[rng.integers(len(hands))]], is_rough or (is_pair and rng.random() < 0.4)
     joints = np.array([hand.joints for hand in hands])
-    ups = np.array([unit(hand[MIDDLE_KNUCKLE] - hand[WRIST]) for hand in joints])
+    ups = np.array([unit(wrist_to_knuckle(hand)) for hand in joints])
     ups += rng.normal(0, (3.0 if rng.random() < 0.35 else 0.5) if is_rough else 0.11, ups.shape)
     believed = joints.mean(axis=1) + rng.normal(0, 0.028 if is_rough else 0.008, ups.shape)
     if len(centres) == 1 and rng.random() < 0.35:
@@ -98,7 +99,7 @@ def pair_sample(index: int, size: int, heatmap_size: int) -> Sample:
         camera, side = crop_window(rng, crop.centre[2], crop.up if on_hands else np.ones(2), sensor, size, zoom)
         rendering = scene.render(viewpoint, camera, side, side)
         subject = subjects[rng.integers(len(subjects))] if rng.random() < 0.25 else subjects.reshape(-1, 3)
-        depth = observe_with_mishaps(rng, rendering, sensor, camera, viewpoint.to_camera(subject))
+        depth = observe_augmented(rng, rendering, sensor, camera, viewpoint.to_camera(subject))
         pixels = np.bincount(rendering.labels[::2, ::2][depth[::2, ::2] > 0], minlength=FIRST_HAND + len(scene.arms))
         areas = pixels * (2 * crop.centre[2] / camera.fx) ** 2
         if not on_hands or np.count_nonzero(areas[FIRST_HAND:] > 2 * _LEAST_AREA_M2) >= len(subjects):

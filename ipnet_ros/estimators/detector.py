@@ -5,10 +5,10 @@ from typing import NamedTuple
 import cv2
 import numpy as np
 
-from ipnet_ros.camera.crop import look_along
 from ipnet_ros.camera.depth import DepthFrame
 from ipnet_ros.camera.overview import DEPTH_OFFSET_UNIT_M, DETECTOR_STRIDE, Overview
 from ipnet_ros.estimators.observation import Region
+from ipnet_ros.geometry.rotations import look_along
 from ipnet_ros.hand.skeleton import opposite
 from ipnet_ros.runtime import Network
 

@@ -1,6 +1,5 @@
 """What an estimator is asked, and what it answers. Everything is in the camera frame, in metres."""
 
-import math
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import NamedTuple, Protocol
@@ -9,7 +8,8 @@ import numpy as np
 
 from ipnet_ros.camera.crop import Crop
 from ipnet_ros.camera.depth import DepthFrame
-from ipnet_ros.hand.skeleton import JOINT_COUNT, MIDDLE_KNUCKLE, WRIST, Side
+from ipnet_ros.hand.skeleton import JOINT_COUNT, Side, wrist_to_knuckle
+from ipnet_ros.log_odds import probability
 
 # The mean expected joint error at which a pose is trusted by half.
 _DOUBTFUL_ERROR_M = 0.025
@@ -41,7 +41,7 @@ class Observation:
 
     @cached_property
     def region(self) -> Region:
-        return Region(_EVEN_SHARES @ self.joints, self.joints[MIDDLE_KNUCKLE] - self.joints[WRIST], self.side)
+        return Region(_EVEN_SHARES @ self.joints, wrist_to_knuckle(self.joints), self.side)
 
     @cached_property
     def error(self) -> float:
@@ -71,7 +71,3 @@ def as_partners(first: Observation, second: Observation) -> list[Observation]:
 class Estimator(Protocol):
     def estimate(self, frame: DepthFrame, regions: list[Region]) -> list[Observation]:
         """One observation for each region, always finite; a presence of NO_HAND where there is nothing to say."""
-
-
-def probability(logit: float) -> float:
-    return 0.5 + 0.5 * math.tanh(logit / 2)

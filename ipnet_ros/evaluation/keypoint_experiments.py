@@ -11,7 +11,7 @@ from ipnet_ros.camera.depth import DepthFrame
 from ipnet_ros.camera.pair_crop import pair_crop
 from ipnet_ros.errors import OptionError, WeightsError
 from ipnet_ros.evaluation.pair_suite import PairCase
-from ipnet_ros.hand.skeleton import BONES, JOINT_NAMES, MIDDLE_KNUCKLE, SIDES, WRIST
+from ipnet_ros.hand.skeleton import BONES, JOINT_NAMES, SIDES, wrist_to_knuckle
 from ipnet_ros.networks.keypoint_transformer.tokens import Keypoints
 from ipnet_ros.runtime import Network
 from ipnet_ros.runtime.torch_runner import restore_network
@@ -57,7 +57,7 @@ def attention_picture(path: Path, joint: str, case: PairCase) -> np.ndarray:
         raise OptionError(f"unknown joint {joint!r}; put left_ or right_ before one of {', '.join(JOINT_NAMES)}")
     network, query = _restored(path)[1], QUERY_NAMES.index(joint)
     truth = np.array([hand.joints for hand in case.hands])
-    crop, size = pair_crop(truth.mean(axis=1), truth[:, MIDDLE_KNUCKLE] - truth[:, WRIST]), network.config.crop_size
+    crop, size = pair_crop(truth.mean(axis=1), wrist_to_knuckle(truth)), network.config.crop_size
     image = crop.cut(DepthFrame(case.frames[-1], case.intrinsics), size)
     prediction = network.predict(torch.from_numpy(image)[None], torch.zeros(1))
 

@@ -16,11 +16,11 @@ from ipnet_ros.evaluation.staging import is_in_the_image, suite_camera, suite_vi
 from ipnet_ros.evaluation.suite import FRAMES_PER_CASE
 from ipnet_ros.hand.state import HandState
 from ipnet_ros.objects.models import OBJECT_NAMES
-from ipnet_ros.simulation.camera import SimulatedCamera
 from ipnet_ros.simulation.pairs import EMPTY_HANDED, WITH_AN_OBJECT, pair_scene
-from ipnet_ros.simulation.scene import Rendering, Scene, Viewpoint
-from ipnet_ros.simulation.sensors import SENSOR_KINDS
-from ipnet_ros.simulation.solids import HELD
+from ipnet_ros.simulation.scenes.scene import Rendering, Scene, Viewpoint
+from ipnet_ros.simulation.scenes.solids import HELD
+from ipnet_ros.simulation.sensors.camera import SimulatedCamera
+from ipnet_ros.simulation.sensors.models import SENSOR_KINDS
 
 PAIR_SUITE_VERSION = 1
 LEAST_VISIBLE = 0.4  # of each hand, and of the object

@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterable
 import numpy as np
 
 from ipnet_ros.evaluation.suite import SENSORS, Case, cases
+from ipnet_ros.geometry.rotations import degrees_between
 from ipnet_ros.hand.angles import ANGLE_NAMES
 from ipnet_ros.hand.measures import pinch_distance
 from ipnet_ros.hand.state import HandState
@@ -27,10 +28,6 @@ def match(hands: list[Hand], truth: HandState) -> Hand | None:
         return math.dist(hand.joints.mean(axis=0), truth.joints.mean(axis=0))
 
     return min((hand for hand in hands if gap(hand) < MATCH_RADIUS_M), key=gap, default=None)
-
-
-def degrees_between(first: np.ndarray, second: np.ndarray) -> float:
-    return math.degrees(math.acos(np.clip((np.trace(first.T @ second) - 1) / 2, -1, 1)))
 
 
 def score_suite(tracker: HandTracker, count: int, advance: Callable[[], None] = lambda: None) -> dict[str, Figures]:

@@ -5,11 +5,11 @@ import math
 import numpy as np
 
 from ipnet_ros.camera.intrinsics import Intrinsics
-from ipnet_ros.simulation.camera import SimulatedCamera
-from ipnet_ros.simulation.random_scenes import random_viewpoint
-from ipnet_ros.simulation.scene import Scene, Viewpoint
-from ipnet_ros.simulation.sensors import make_sensor
-from ipnet_ros.simulation.solids import turn
+from ipnet_ros.geometry.rotations import turn
+from ipnet_ros.simulation.scenes.random_scenes import random_viewpoint
+from ipnet_ros.simulation.scenes.scene import Scene, Viewpoint
+from ipnet_ros.simulation.sensors.camera import SimulatedCamera
+from ipnet_ros.simulation.sensors.models import make_sensor
 
 
 def suite_camera(rng: np.random.Generator, sensor: str) -> SimulatedCamera:

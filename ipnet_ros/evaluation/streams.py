@@ -5,7 +5,8 @@ from itertools import pairwise
 
 import numpy as np
 
-from ipnet_ros.evaluation.scoring import FPS, Figures, degrees_between, match
+from ipnet_ros.evaluation.scoring import FPS, Figures, match
+from ipnet_ros.geometry.rotations import degrees_between
 from ipnet_ros.hand.skeleton import PALM, TIPS
 from ipnet_ros.hand.state import HandState
 from ipnet_ros.simulation.sequence import SWEEP_SPEED, Sequence

@@ -13,11 +13,11 @@ from ipnet_ros.camera.intrinsics import Intrinsics
 from ipnet_ros.evaluation.staging import is_in_the_image, suite_camera, suite_viewpoint
 from ipnet_ros.hand.skeleton import SIDES
 from ipnet_ros.hand.state import HandState
-from ipnet_ros.simulation.camera import SimulatedCamera
-from ipnet_ros.simulation.random_scenes import random_scene
-from ipnet_ros.simulation.scene import Rendering
-from ipnet_ros.simulation.sensors import SENSOR_KINDS
-from ipnet_ros.simulation.solids import FIRST_HAND
+from ipnet_ros.simulation.scenes.random_scenes import random_scene
+from ipnet_ros.simulation.scenes.scene import Rendering
+from ipnet_ros.simulation.scenes.solids import FIRST_HAND
+from ipnet_ros.simulation.sensors.camera import SimulatedCamera
+from ipnet_ros.simulation.sensors.models import SENSOR_KINDS
 
 SUITE_VERSION = 1
 SENSORS = tuple(kind for kind in SENSOR_KINDS if kind != "ideal")

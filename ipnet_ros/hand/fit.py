@@ -7,8 +7,8 @@ import numpy as np
 
 from ipnet_ros.compiled import kernel
 from ipnet_ros.errors import InputError
+from ipnet_ros.geometry.rotations import align
 from ipnet_ros.hand.angles import ANGLE_INDEX, ANGLE_NAMES, LOWER, UPPER
-from ipnet_ros.hand.geometry import align
 from ipnet_ros.hand.kinematics import Rig, carried_joints, hinge_transforms, shaped_joints
 from ipnet_ros.hand.model import load_hand_model
 from ipnet_ros.hand.skeleton import BONES, FINGERS, JOINT_COUNT, PALM, SIDES, Side

@@ -9,6 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ipnet_ros.compiled import kernel
+from ipnet_ros.geometry.rotations import turn_about
 
 
 class Rig(NamedTuple):
@@ -29,16 +30,6 @@ def shaped_joints(rig: Rig, shape: np.ndarray) -> np.ndarray:
             for i in range(3):
                 joints[joint, i] += shape[component] * rig.joint_shapes[component, joint, i]
     return joints
-
-
-@kernel
-def turn_about(x: float, y: float, z: float, angle: float, out: np.ndarray) -> None:
-    """Writes the rotation about the unit vector (x, y, z)."""
-    sine, cosine = np.sin(angle), np.cos(angle)
-    rest = 1.0 - cosine
-    out[0, 0], out[0, 1], out[0, 2] = cosine + rest * x * x, rest * x * y - sine * z, rest * x * z + sine * y
-    out[1, 0], out[1, 1], out[1, 2] = rest * x * y + sine * z, cosine + rest * y * y, rest * y * z - sine * x
-    out[2, 0], out[2, 1], out[2, 2] = rest * x * z - sine * y, rest * y * z + sine * x, cosine + rest * z * z
 
 
 @kernel

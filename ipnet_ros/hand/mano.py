@@ -9,8 +9,9 @@ import numpy as np
 from scipy.spatial.transform import Rotation
 
 from ipnet_ros.errors import OptionError
+from ipnet_ros.geometry.rotations import align, frame_along
+from ipnet_ros.geometry.vectors import unit
 from ipnet_ros.hand.angles import LOWER, UPPER
-from ipnet_ros.hand.geometry import align, frame_along, unit
 from ipnet_ros.hand.mano_file import PARENTS, VERTICES, ManoError, read_mano_arrays
 from ipnet_ros.hand.model import load_hand_model
 from ipnet_ros.hand.skeleton import MIDDLE_KNUCKLE, TIPS, WRIST, Side

@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from ipnet_ros.hand.geometry import unit
+from ipnet_ros.geometry.vectors import unit
 from ipnet_ros.hand.skeleton import INDEX_TIP, THUMB_TIP
 from ipnet_ros.hand.state import MIRROR, HandState
 

@@ -9,8 +9,9 @@ import numpy as np
 
 from ipnet_ros.compiled import kernel
 from ipnet_ros.errors import InputError
+from ipnet_ros.geometry.rotations import turn_about
 from ipnet_ros.hand.angles import ANGLE_NAMES
-from ipnet_ros.hand.kinematics import Rig, forward_kinematics, hinge_transforms, shaped_joints, turn_about
+from ipnet_ros.hand.kinematics import Rig, forward_kinematics, hinge_transforms, shaped_joints
 
 ASSET = Path(__file__).parent.parent / "assets" / "hand_model.npz"
 

@@ -2,6 +2,8 @@
 
 from typing import Literal
 
+import numpy as np
+
 Side = Literal["left", "right"]
 SIDES: tuple[Side, Side] = ("left", "right")
 
@@ -22,3 +24,8 @@ PALM = (0, 5, 9, 13, 17)
 
 def opposite(side: Side) -> Side:
     return "left" if side == "right" else "right"
+
+
+def wrist_to_knuckle(joints: np.ndarray) -> np.ndarray:
+    """The direction of a hand: from its wrist to its middle knuckle. Maps (..., 21, 3) to (..., 3)."""
+    return joints[..., MIDDLE_KNUCKLE, :] - joints[..., WRIST, :]

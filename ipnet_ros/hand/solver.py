@@ -8,7 +8,8 @@ from typing import NamedTuple
 import numpy as np
 
 from ipnet_ros.compiled import kernel
-from ipnet_ros.hand.kinematics import Rig, carried_joints, hinge_transforms, shaped_joints, turn_about
+from ipnet_ros.geometry.rotations import turn_about
+from ipnet_ros.hand.kinematics import Rig, carried_joints, hinge_transforms, shaped_joints
 
 PLACEMENT = 6
 # A joint further off than this many standard deviations pulls no harder.

@@ -10,14 +10,14 @@ from rclpy.executors import SingleThreadedExecutor
 from rclpy.serialization import deserialize_message
 from sensor_msgs.msg import CameraInfo, Image
 
-from ipnet_ros.benchmark.clips import Clip, peak_memory_mb, percentiles_ms
-from ipnet_ros.benchmark.steps import SUBSCRIBED
+from ipnet_ros.cdr import serialise
 from ipnet_ros.errors import Error
-from ipnet_ros.messages.cdr import serialise
-from ipnet_ros.messages.encoder import TOPIC_TYPES
-from ipnet_ros.messages.geometry import make_header
-from ipnet_ros.messages.sensors import make_camera_info, make_image
+from ipnet_ros.evaluation.speed.clips import Clip, peak_memory_mb, percentiles_ms
+from ipnet_ros.evaluation.speed.steps import SUBSCRIBED
 from ipnet_ros.msg import HandArray
+from ipnet_ros.outputs.messages.encoder import TOPIC_TYPES
+from ipnet_ros.outputs.messages.geometry import make_header
+from ipnet_ros.outputs.messages.sensors import make_camera_info, make_image
 from ipnet_ros.ros.outputs import message_class
 from ipnet_ros.ros.processes import isolate, start_node, stop_node
 

@@ -14,7 +14,7 @@ from sensor_msgs.msg import Image
 from ipnet_ros.camera.image_message import stamp_seconds
 from ipnet_ros.errors import Error
 from ipnet_ros.msg import Hand, HandArray
-from ipnet_ros.recordings.video import VideoWriter
+from ipnet_ros.outputs.video import VideoWriter
 from ipnet_ros.ros.processes import isolate, start_node, stop_node
 
 _WATCH_S = 6.0

@@ -14,9 +14,9 @@ from sensor_msgs.msg import CameraInfo
 from ipnet_ros.camera.camera_info import decode_intrinsics
 from ipnet_ros.camera.depth import DepthFrame
 from ipnet_ros.camera.image_message import decode_depth, stamp_seconds
+from ipnet_ros.cdr import typestore
 from ipnet_ros.errors import Error, InputError
-from ipnet_ros.messages.cdr import typestore
-from ipnet_ros.messages.geometry import make_header
+from ipnet_ros.outputs.messages.geometry import make_header
 from ipnet_ros.ros.depth_input import Arrival, DepthInput
 from ipnet_ros.ros.health import Health, Tracked
 from ipnet_ros.ros.newest_frame import NewestFrameWorker

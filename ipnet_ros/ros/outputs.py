@@ -10,13 +10,13 @@ from tf2_msgs.msg import TFMessage
 
 from ipnet_ros.camera.crop import Crop
 from ipnet_ros.camera.depth import DepthFrame
-from ipnet_ros.messages.cdr import serialise
-from ipnet_ros.messages.encoder import TOPIC_TYPES, HandEncoder
-from ipnet_ros.messages.encoder import TFMessage as Transforms
-from ipnet_ros.messages.geometry import Point, Pose, Quaternion, make_transform
+from ipnet_ros.cdr import serialise
+from ipnet_ros.objects.tracker import HeldObject
+from ipnet_ros.outputs.messages.encoder import TOPIC_TYPES, HandEncoder
+from ipnet_ros.outputs.messages.encoder import TFMessage as Transforms
+from ipnet_ros.outputs.messages.geometry import Point, Pose, Quaternion, make_transform
 from ipnet_ros.ros.settings import NodeSettings
 from ipnet_ros.tracking.hand import Hand
-from ipnet_ros.tracking.held_object import HeldObject
 
 # Reliable and keep-last: a subscriber that stalls loses its oldest messages, and holds nothing up.
 _HISTORY = {"/tf": 100, "hands/markers": 2, "hands/points": 2, "hands/scene": 1, "hands/debug_image": 1}

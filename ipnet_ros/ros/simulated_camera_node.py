@@ -6,15 +6,15 @@ from dataclasses import dataclass
 from rclpy.node import Node
 from sensor_msgs.msg import CameraInfo, Image
 
+from ipnet_ros.cdr import serialise
 from ipnet_ros.hand.skeleton import SIDES
-from ipnet_ros.messages.cdr import serialise
-from ipnet_ros.messages.geometry import make_header
-from ipnet_ros.messages.sensors import make_camera_info, make_image
 from ipnet_ros.objects.models import OBJECT_NAMES
 from ipnet_ros.options import option
+from ipnet_ros.outputs.messages.geometry import make_header
+from ipnet_ros.outputs.messages.sensors import make_camera_info, make_image
 from ipnet_ros.ros.parameters import declare_options, warn_of_unknown_parameters
 from ipnet_ros.ros.running import run, steady_timer
-from ipnet_ros.simulation.sensors import SENSOR_KINDS
+from ipnet_ros.simulation.sensors.models import SENSOR_KINDS
 from ipnet_ros.simulation.sequence import SCRIPTS, Sequence
 
 

@@ -4,7 +4,7 @@ import numpy as np
 import torch
 
 from ipnet_ros.errors import WeightsError
-from ipnet_ros.networks.catalogue import build_network
+from ipnet_ros.networks.registry import build_network
 from ipnet_ros.runtime.weights import Weights
 
 

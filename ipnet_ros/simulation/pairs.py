@@ -6,25 +6,32 @@ from dataclasses import replace
 import numpy as np
 
 from ipnet_ros.errors import OptionError
+from ipnet_ros.geometry.rotations import turn
+from ipnet_ros.geometry.vectors import unit
 from ipnet_ros.hand.skeleton import SIDES, Side, opposite
 from ipnet_ros.objects.models import load_object
-from ipnet_ros.simulation import meetings, objects
-from ipnet_ros.simulation.contact import clearance
-from ipnet_ros.simulation.grips import gripping, grips_of
-from ipnet_ros.simulation.meetings import Pair
-from ipnet_ros.simulation.people import Arm, body, make_arm, tucked_arm
-from ipnet_ros.simulation.random_scenes import BODIES, height_under, random_build, room, table
-from ipnet_ros.simulation.reach import AT_THE_ORIGIN, Person, any_turns, level_turns, place
-from ipnet_ros.simulation.scene import Scene
-from ipnet_ros.simulation.solids import NO_SOLIDS, lowest_point, moved, turn, unit
-from ipnet_ros.simulation.touch import arm_spheres, as_obstacle, eased, put
+from ipnet_ros.simulation.hands import two_hand_poses
+from ipnet_ros.simulation.hands.contact import clearance
+from ipnet_ros.simulation.hands.grips import gripping, grips_of
+from ipnet_ros.simulation.hands.reach import AT_THE_ORIGIN, Person, any_turns, level_turns, place
+from ipnet_ros.simulation.hands.touch import arm_spheres, as_obstacle, eased, put
+from ipnet_ros.simulation.hands.two_hand_poses import Pair
+from ipnet_ros.simulation.scenes import objects
+from ipnet_ros.simulation.scenes.people import Arm, body, make_arm, tucked_arm
+from ipnet_ros.simulation.scenes.random_scenes import BODIES, height_under, random_build, room, table
+from ipnet_ros.simulation.scenes.scene import Scene
+from ipnet_ros.simulation.scenes.solids import NO_SOLIDS, lowest_point, moved
 
-_TURNED_AS_THEY_WERE = {"touching": meetings.touching, "crossing": meetings.crossing, "wrapping": meetings.wrapping}
+_TURNED_AS_THEY_WERE = {
+    "touching": two_hand_poses.touching,
+    "crossing": two_hand_poses.crossing,
+    "wrapping": two_hand_poses.wrapping,
+}
 _FACE_TO_FACE = {
-    "palms": meetings.palms,
-    "fingertips": meetings.fingertips,
-    "interlaced": meetings.interlaced,
-    "handshake": meetings.handshake,
+    "palms": two_hand_poses.palms,
+    "fingertips": two_hand_poses.fingertips,
+    "interlaced": two_hand_poses.interlaced,
+    "handshake": two_hand_poses.handshake,
 }
 EMPTY_HANDED = ("touching", "crossing", "wrapping", "palms", "fingertips", "interlaced")
 # Both hands grip it; one grips and the other reaches or lets go; one grips and the other meets that hand.

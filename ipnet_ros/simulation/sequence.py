@@ -7,25 +7,26 @@ import numpy as np
 
 from ipnet_ros.camera.intrinsics import Intrinsics
 from ipnet_ros.errors import OptionError
+from ipnet_ros.geometry.rotations import turn
 from ipnet_ros.hand.angles import ANGLE_NAMES
 from ipnet_ros.hand.model import load_hand_model
 from ipnet_ros.hand.skeleton import SIDES, Side
 from ipnet_ros.hand.state import HandState
 from ipnet_ros.objects.models import load_object
-from ipnet_ros.simulation.camera import SimulatedCamera
-from ipnet_ros.simulation.duets import duet_at, meeting_for_a_camera
-from ipnet_ros.simulation.grasps import random_grasp
-from ipnet_ros.simulation.objects import placed, scanned
-from ipnet_ros.simulation.people import Arm, Clothes, body, forearm_frame, make_arm, tucked_arm
-from ipnet_ros.simulation.poses import ENDS, KNUCKLES, MIDDLES, SPREADS, THUMB, pinched
-from ipnet_ros.simulation.random_scenes import room, table
-from ipnet_ros.simulation.scene import PlacedObject, Scene, Viewpoint
-from ipnet_ros.simulation.sensors import make_sensor
-from ipnet_ros.simulation.solids import CYLINDER, NO_SOLIDS, moved, solid, turn
+from ipnet_ros.simulation.hands.grasps import random_grasp
+from ipnet_ros.simulation.hands.poses import ENDS, KNUCKLES, MIDDLES, SPREADS, THUMB, pinched
+from ipnet_ros.simulation.motion.two_hands import meeting_for_a_camera, two_hands_at
+from ipnet_ros.simulation.scenes.objects import placed, scanned
+from ipnet_ros.simulation.scenes.people import Arm, Clothes, body, forearm_frame, make_arm, tucked_arm
+from ipnet_ros.simulation.scenes.random_scenes import room, table
+from ipnet_ros.simulation.scenes.scene import PlacedObject, Scene, Viewpoint
+from ipnet_ros.simulation.scenes.solids import CYLINDER, NO_SOLIDS, moved, solid
+from ipnet_ros.simulation.sensors.camera import SimulatedCamera
+from ipnet_ros.simulation.sensors.models import make_sensor
 
 SCRIPTS = ("wave", "gestures", "still", "sweep", "grasp", "empty", "clasp", "handover")
 # These always show both hands, which are together from 2 to 3 seconds and again every 4.
-_DUETS = {"clasp": ("wrapping", "palms", "interlaced"), "handover": ("sharing",)}
+_TWO_HAND_SCRIPTS = {"clasp": ("wrapping", "palms", "interlaced"), "handover": ("sharing",)}
 # The "gestures" script holds each for half a second, and takes another half to reach the next.
 GESTURES = ("open", "fist", "open", "pinch", "open", "point", "victory")
 SWEEP_SPEED = 0.5
@@ -60,7 +61,7 @@ class Sequence:
         if seed < 0:
             raise OptionError(f"the seed must be 0 or more, not {seed}")
         self._object = load_object(object_name).name
-        sides = ("right", "left") if script in _DUETS else sides
+        sides = ("right", "left") if script in _TWO_HAND_SCRIPTS else sides
         self.intrinsics = intrinsics or DEFAULT_INTRINSICS
         self._seed, self._script, self._sides = seed, script, () if script == "empty" else sides
         rng = np.random.default_rng([20, seed])
@@ -76,8 +77,8 @@ class Sequence:
         # Nothing may stand between the camera and the hands.
         self._solids = solids[(solids[:, 3] < 0.25) | (solids[:, 11] < -0.25) & (np.abs(solids[:, 10]) < 0.2)]
         self._camera = SimulatedCamera(self.intrinsics, make_sensor(sensor, rng, _SEVERITY))
-        if script in _DUETS:
-            kind = _DUETS[script][seed % len(_DUETS[script])]
+        if script in _TWO_HAND_SCRIPTS:
+            kind = _TWO_HAND_SCRIPTS[script][seed % len(_TWO_HAND_SCRIPTS[script])]
             thing = scanned(object_name) if script == "handover" else NO_SOLIDS
             arms = (self._arm("right", 0), self._arm("left", 0))
             self._pair = meeting_for_a_camera(rng, arms, kind, thing, _VIEWPOINT)
@@ -86,14 +87,14 @@ class Sequence:
         """What is handed over, in the camera frame."""
         if self._script != "handover":
             return None
-        name, pose = placed(self._object, duet_at(self._pair, self._poses["open"], seconds)[1])
+        name, pose = placed(self._object, two_hands_at(self._pair, self._poses["open"], seconds)[1])
         return PlacedObject(name, _VIEWPOINT.pose_in_camera(pose))
 
     def frame(self, seconds: float) -> SimulatedFrame:
         """A pure function of the time."""
         arms: tuple[Arm, ...]
-        if self._script in _DUETS:
-            arms, thing = duet_at(self._pair, self._poses["open"], seconds)
+        if self._script in _TWO_HAND_SCRIPTS:
+            arms, thing = two_hands_at(self._pair, self._poses["open"], seconds)
         else:
             arms, thing = tuple(self._arm(side, seconds) for side in self._sides), NO_SOLIDS
         rendering = self._camera.render(Scene(arms, np.vstack([self._solids, thing])), _VIEWPOINT)

@@ -8,8 +8,8 @@ from ipnet_ros.camera.crop import Crop
 from ipnet_ros.camera.depth import DepthFrame
 from ipnet_ros.estimators.detector import Detection, HandDetector
 from ipnet_ros.estimators.observation import Estimator, Observation, Region
+from ipnet_ros.estimators.reading import read_as_other_side, read_hands, read_new_hand
 from ipnet_ros.tracking.options import TrackerOptions
-from ipnet_ros.tracking.reading import read_as_other_side, read_hands, read_new_hand
 from ipnet_ros.tracking.track import Track
 
 WAIT_FOR_LOST_S = 0.2

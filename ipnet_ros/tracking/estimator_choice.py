@@ -2,13 +2,13 @@
 
 from pathlib import Path
 
+from ipnet_ros.estimators.cascade import CascadeEstimator
 from ipnet_ros.estimators.ipnet import IPNetEstimator
 from ipnet_ros.estimators.ipnet_weights import ipnet_estimator
 from ipnet_ros.estimators.keypoint_transformer import KeypointEstimator
-from ipnet_ros.estimators.sharpened import Sharpened
+from ipnet_ros.estimators.refined import RefinedEstimator
 from ipnet_ros.runtime import load_network
 from ipnet_ros.runtime.weights import read_weights
-from ipnet_ros.tracking.handover import Handover
 from ipnet_ros.tracking.options import TrackerOptions
 
 ASSETS = Path(__file__).parent.parent / "assets"
@@ -18,7 +18,7 @@ def weights_path(given: str, kind: str) -> Path:
     return Path(given or ASSETS / f"{kind}.safetensors").expanduser()
 
 
-def make_estimator(options: TrackerOptions) -> IPNetEstimator | KeypointEstimator | Handover | Sharpened:
+def make_estimator(options: TrackerOptions) -> IPNetEstimator | KeypointEstimator | CascadeEstimator | RefinedEstimator:
     kind = estimator_kind(options)
     path, shipped_ipnet = weights_path(options.weights, kind), weights_path("", "ipnet")
     if kind == "ipnet":
@@ -26,10 +26,10 @@ def make_estimator(options: TrackerOptions) -> IPNetEstimator | KeypointEstimato
         if options.estimator == "ipnet":
             return ipnet
         # It runs on few frames, so a GPU would not repay its start-up.
-        return Handover(ipnet, KeypointEstimator(load_network(weights_path("", "keypoint_transformer"), "cpu")))
+        return CascadeEstimator(ipnet, KeypointEstimator(load_network(weights_path("", "keypoint_transformer"), "cpu")))
     keypoints = KeypointEstimator(load_network(path, options.device, kind), _object_number(options.object))
     if options.estimator == "auto" and not options.weights:
-        return Sharpened(keypoints, IPNetEstimator(load_network(shipped_ipnet, options.device)))
+        return RefinedEstimator(keypoints, IPNetEstimator(load_network(shipped_ipnet, options.device)))
     return keypoints
 
 

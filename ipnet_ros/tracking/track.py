@@ -7,11 +7,12 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from ipnet_ros.estimators.observation import Observation, Region, probability
+from ipnet_ros.estimators.observation import Observation, Region
+from ipnet_ros.geometry.rotations import quaternions, rotation_vector
 from ipnet_ros.hand.fit import fit_hand
-from ipnet_ros.hand.geometry import quaternions, rotation_vector
 from ipnet_ros.hand.measures import is_pinching, pinch_distance
 from ipnet_ros.hand.state import HandState
+from ipnet_ros.log_odds import probability
 from ipnet_ros.tracking.hand import Hand
 from ipnet_ros.tracking.smoothing import JointFilter, gain
 

@@ -22,7 +22,7 @@ from ipnet_ros.tracking.options import TrackerOptions
 from ipnet_ros.tracking.track import compile_fit
 
 if TYPE_CHECKING:
-    from ipnet_ros.tracking.held_object import HeldObject
+    from ipnet_ros.objects.tracker import HeldObject
 
 # After a longer gap, a hand in the same place may well be someone else's.
 LONGEST_GAP_S = 1.0
@@ -45,7 +45,7 @@ class HandTracker:
             self._mano_model = load_mano(options.mano_path)
         self._object_tracker = None
         if options.object:
-            from ipnet_ros.tracking.held_object import ObjectTracker
+            from ipnet_ros.objects.tracker import ObjectTracker
 
             self._object_tracker = ObjectTracker(options.object)
         self._warm_up()

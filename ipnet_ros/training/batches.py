@@ -10,8 +10,8 @@ from torch.utils.data import DataLoader, Dataset
 
 from ipnet_ros.errors import Error
 from ipnet_ros.networks.ipnet.loss import Batch
+from ipnet_ros.training.distributed import ALONE, Team
 from ipnet_ros.training.tasks import Task
-from ipnet_ros.training.team import ALONE, Team
 
 
 class _Batches(Dataset):

@@ -10,10 +10,10 @@ from torch import Tensor, nn
 
 from ipnet_ros.networks.ipnet.loss import Batch
 from ipnet_ros.runtime.cuda_graph import CudaGraph
+from ipnet_ros.training.distributed import ALONE, Team
 from ipnet_ros.training.muon import Muon
 from ipnet_ros.training.options import Recipe
 from ipnet_ros.training.tasks import Task
-from ipnet_ros.training.team import ALONE, Team
 
 GRADIENT_LIMIT = 2.0
 AVERAGED_STEPS = 500

@@ -16,21 +16,21 @@ from torch import Tensor
 from ipnet_ros.datasets.simulated import VALIDATION_START
 from ipnet_ros.errors import Error, OptionError
 from ipnet_ros.hand.mano_file import read_mano_arrays
-from ipnet_ros.networks.catalogue import build_network
 from ipnet_ros.networks.ipnet.loss import Batch
 from ipnet_ros.networks.mano_hand import ManoHand
+from ipnet_ros.networks.registry import build_network
 from ipnet_ros.runtime import resolve_device
 from ipnet_ros.runtime.export import export_network
 from ipnet_ros.stopping import stop_signals
 from ipnet_ros.training.batches import batches
 from ipnet_ros.training.checkpoint import Checkpoint, write_checkpoint
 from ipnet_ros.training.dataset_recipes import open_epochs, with_guided_epochs
+from ipnet_ros.training.distributed import ALONE, Team
 from ipnet_ros.training.learner import Learner
 from ipnet_ros.training.options import PATHS, Machine, Recipe, RunFolder
 from ipnet_ros.training.pool import pooled
 from ipnet_ros.training.task_choice import make_task
 from ipnet_ros.training.tasks import Task
-from ipnet_ros.training.team import ALONE, Team
 
 LOG_SECONDS, CHECKPOINT_SECONDS = 60.0, 120.0
 SETTLING_SAMPLES, SETTLING_BATCHES = 1024, 4

@@ -8,12 +8,12 @@ from support.recordings import camera_messages, write_bag, write_folder
 from support.tiny_networks import tiny_network
 
 from ipnet_ros import HandTracker
-from ipnet_ros.adaptation import adaptation, lookalike, sightings
 from ipnet_ros.cli.main import main
 from ipnet_ros.runtime.export import export_network
 from ipnet_ros.runtime.weights import read_weights
 from ipnet_ros.tracking.estimator_choice import weights_path
 from ipnet_ros.training import loop
+from ipnet_ros.training.adaptation import hand_samples, sensor_fit, steps
 from ipnet_ros.training.learner import Learner
 
 SHIPPED = weights_path("", "ipnet")
@@ -33,17 +33,17 @@ def depths():
 @pytest.fixture
 def in_miniature(monkeypatch):
     for name, value in {"LEAST_SIGHTINGS": 15, "BLOCK": 5, "BLOCK_MARGIN": 1}.items():
-        monkeypatch.setattr(sightings, name, value)
-    monkeypatch.setattr(lookalike, "GENERATIONS", 1)
+        monkeypatch.setattr(hand_samples, name, value)
+    monkeypatch.setattr(sensor_fit, "GENERATIONS", 1)
     monkeypatch.setattr(loop, "SETTLING_SAMPLES", 64)
-    monkeypatch.setitem(adaptation.RECIPE, "batch_size", 16)
+    monkeypatch.setitem(steps.RECIPE, "batch_size", 16)
 
 
 def test_ctrl_c_in_training_still_gives_weights_that_track(tmp_path, depths, in_miniature, monkeypatch, capsys):
-    step, misfits = Learner.step, adaptation.held_out_misfits
+    step, misfits = Learner.step, steps.held_out_misfits
     monkeypatch.setattr(Learner, "step", lambda *arguments: signal.raise_signal(signal.SIGINT) or step(*arguments))
     # One step cannot be counted on to improve anything.
-    monkeypatch.setattr(adaptation, "held_out_misfits", lambda *arguments: sorted(misfits(*arguments), reverse=True))
+    monkeypatch.setattr(steps, "held_out_misfits", lambda *arguments: sorted(misfits(*arguments), reverse=True))
     output = tmp_path / "mine.safetensors"
     assert adapt(write_folder(tmp_path / "in", depths, LENS), "-o", output, "--json") == 130
 

@@ -29,9 +29,9 @@ from support.recordings import (
 from support.scenes import SMALL, mean_distance, scene
 
 from ipnet_ros import HandTracker
+from ipnet_ros.cdr import message_type
 from ipnet_ros.cli.main import main
-from ipnet_ros.messages.cdr import message_type
-from ipnet_ros.messages.geometry import Pose, Quaternion, make_points, make_transform
+from ipnet_ros.outputs.messages.geometry import Pose, Quaternion, make_points, make_transform
 
 FRAMES = 30
 

@@ -14,7 +14,7 @@ from ipnet_ros.datasets.public.catalogue import DATASETS, dataset_key
 from ipnet_ros.datasets.public.dataset import Poses
 from ipnet_ros.datasets.public.dexycb import split_of
 from ipnet_ros.errors import InputError, OptionError
-from ipnet_ros.evaluation.dataset_metrics import Truth
+from ipnet_ros.evaluation.public.metrics import Truth
 
 REAL = Path(__file__).parents[3] / "shared" / "real" / "formats"
 needs_real_files = pytest.mark.skipif(not REAL.is_dir(), reason="needs the published files")

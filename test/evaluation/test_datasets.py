@@ -22,11 +22,11 @@ from ipnet_ros.datasets.public.epochs import Epochs
 from ipnet_ros.datasets.simulated import VALIDATION_START
 from ipnet_ros.estimators.keypoint_transformer import KeypointEstimator
 from ipnet_ros.estimators.observation import Observation
-from ipnet_ros.evaluation.dataset_answers import Frame, answer_all
-from ipnet_ros.evaluation.dataset_ipnet import IPNetMethod
-from ipnet_ros.evaluation.dataset_keypoints import ColourMethod, DepthMethod
-from ipnet_ros.evaluation.dataset_metrics import Truth, joint_errors, procrustes, summarise
-from ipnet_ros.evaluation.dataset_objects import score_objects
+from ipnet_ros.evaluation.public.answers import Frame, answer_all
+from ipnet_ros.evaluation.public.ipnet import IPNetMethod
+from ipnet_ros.evaluation.public.keypoints import ColourMethod, DepthMethod
+from ipnet_ros.evaluation.public.metrics import Truth, joint_errors, procrustes, summarise
+from ipnet_ros.evaluation.public.objects import score_objects
 from ipnet_ros.hand.skeleton import SIDES
 from ipnet_ros.runtime import load_network
 from ipnet_ros.tracking.estimator_choice import weights_path

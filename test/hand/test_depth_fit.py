@@ -12,7 +12,7 @@ from ipnet_ros.hand.fit import as_state, fit_hand, set_up
 from ipnet_ros.hand.model import load_hand_model
 from ipnet_ros.hand.solver import evaluate, jacobian, stepped
 from ipnet_ros.hand.state import HandState
-from ipnet_ros.simulation.raster import EMPTY_M, draw_mesh
+from ipnet_ros.simulation.scenes.raster import EMPTY_M, draw_mesh
 
 LENS = Intrinsics(120, 120, 40, 40)
 ERRORS = np.full(21, 0.008)

@@ -2,8 +2,8 @@ import pytest
 import torch
 from support.tiny_networks import tiny_network
 
-from ipnet_ros.networks.catalogue import build_network
 from ipnet_ros.networks.detector import detector_loss, focal_loss
+from ipnet_ros.networks.registry import build_network
 
 
 def test_a_cell_sees_over_a_hundred_pixels():

@@ -5,12 +5,12 @@ import torch
 from support.tiny_networks import rough_inputs, shaken, tiny_network
 
 from ipnet_ros.errors import OptionError
-from ipnet_ros.networks.catalogue import build_network
 from ipnet_ros.networks.ipnet.config import PAPER
 from ipnet_ros.networks.ipnet.exchange import first_in_ball
 from ipnet_ros.networks.ipnet.graph import SemanticGraphLayer
 from ipnet_ros.networks.ipnet.loss import claim_loss, head_loss, paper_pose_loss, pose_loss
 from ipnet_ros.networks.ipnet.votes import decode, encode
+from ipnet_ros.networks.registry import build_network
 
 PUBLISHED_DESIGN = {"grid_points": False, "residual_votes": False, "depth_only": True, "stages": 3}
 VARIANTS = {

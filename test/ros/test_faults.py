@@ -10,9 +10,9 @@ from support.camera_node import PERIOD_NS, Camera, nanoseconds, xyz
 from support.drivers import calibration, raw
 from support.scenes import BARE_WALL, SMALL_INFO, VGA, images, mean_distance, scene
 
-from ipnet_ros.messages.cdr import serialise
-from ipnet_ros.messages.geometry import make_header
-from ipnet_ros.messages.sensors import make_image
+from ipnet_ros.cdr import serialise
+from ipnet_ros.outputs.messages.geometry import make_header
+from ipnet_ros.outputs.messages.sensors import make_image
 
 RECOVERY_FRAMES = 10
 STALLING_SUBSCRIBER = """

@@ -5,10 +5,10 @@ from support.ros import Probe
 from tf2_msgs.msg import TFMessage
 from visualization_msgs.msg import Marker, MarkerArray
 
-from ipnet_ros.messages.geometry import make_header
+from ipnet_ros.objects.tracker import HeldObject
+from ipnet_ros.outputs.messages.geometry import make_header
 from ipnet_ros.ros.outputs import Outputs
 from ipnet_ros.ros.settings import NodeSettings
-from ipnet_ros.tracking.held_object import HeldObject
 
 
 def test_subscribers_get_an_objects_pose_frame_and_mesh_and_then_its_deletion():

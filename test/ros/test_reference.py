@@ -6,7 +6,7 @@ from pathlib import Path
 
 import yaml
 
-from ipnet_ros.messages.cdr import typestore
+from ipnet_ros.cdr import typestore
 from ipnet_ros.ros.settings import NodeSettings
 from ipnet_ros.tracking.options import TrackerOptions
 

@@ -3,17 +3,18 @@ import pytest
 from scipy.spatial import cKDTree
 
 from ipnet_ros import Error, Intrinsics
+from ipnet_ros.geometry.rotations import random_rotation
 from ipnet_ros.objects.models import OBJECT_NAMES, load_object
-from ipnet_ros.simulation.contact import clearance
-from ipnet_ros.simulation.objects import scanned
+from ipnet_ros.simulation.hands.contact import clearance
+from ipnet_ros.simulation.hands.reach import AT_THE_ORIGIN
+from ipnet_ros.simulation.hands.touch import arm_spheres, put
 from ipnet_ros.simulation.pairs import EMPTY_HANDED, pair_scene
-from ipnet_ros.simulation.people import FOREARM_M, UPPER_ARM_M
-from ipnet_ros.simulation.random_scenes import random_scene
-from ipnet_ros.simulation.reach import AT_THE_ORIGIN
-from ipnet_ros.simulation.scene import Scene, Viewpoint
+from ipnet_ros.simulation.scenes.objects import scanned
+from ipnet_ros.simulation.scenes.people import FOREARM_M, UPPER_ARM_M
+from ipnet_ros.simulation.scenes.random_scenes import random_scene
+from ipnet_ros.simulation.scenes.scene import Scene, Viewpoint
+from ipnet_ros.simulation.scenes.solids import FIRST_MESH, HELD, SHAPE, lowest_point, moved
 from ipnet_ros.simulation.sequence import Sequence
-from ipnet_ros.simulation.solids import FIRST_MESH, HELD, SHAPE, lowest_point, moved, random_rotation
-from ipnet_ros.simulation.touch import arm_spheres, put
 
 LENS, ORIGIN = Intrinsics(200, 200, 80, 80), Viewpoint(np.zeros(3), np.eye(3))
 

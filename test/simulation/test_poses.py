@@ -2,11 +2,11 @@ import numpy as np
 
 from ipnet_ros.hand.angles import LOWER, UPPER
 from ipnet_ros.hand.model import load_hand_model
-from ipnet_ros.simulation.contact import clearance, joints_of, spheres_of
-from ipnet_ros.simulation.grasps import random_grasp
-from ipnet_ros.simulation.poses import random_pose
-from ipnet_ros.simulation.random_scenes import random_scene
-from ipnet_ros.simulation.solids import CYLINDER, solid
+from ipnet_ros.simulation.hands.contact import clearance, joints_of, spheres_of
+from ipnet_ros.simulation.hands.grasps import random_grasp
+from ipnet_ros.simulation.hands.poses import random_pose
+from ipnet_ros.simulation.scenes.random_scenes import random_scene
+from ipnet_ros.simulation.scenes.solids import CYLINDER, solid
 
 RIG = load_hand_model().rig
 REST = RIG.mean_joints

@@ -3,12 +3,13 @@ import pytest
 from scipy.spatial import cKDTree
 
 from ipnet_ros import Error, Intrinsics
-from ipnet_ros.simulation.meshes import load_meshes
-from ipnet_ros.simulation.raster import EMPTY_M
-from ipnet_ros.simulation.scene import Scene, Viewpoint
-from ipnet_ros.simulation.sensors import SENSOR_KINDS, Sensor, make_sensor
+from ipnet_ros.geometry.rotations import random_rotation
+from ipnet_ros.simulation.scenes.meshes import load_meshes
+from ipnet_ros.simulation.scenes.raster import EMPTY_M
+from ipnet_ros.simulation.scenes.scene import Scene, Viewpoint
+from ipnet_ros.simulation.scenes.solids import BOX, CYLINDER, ELLIPSOID, distance_to, moved, solid
+from ipnet_ros.simulation.sensors.models import SENSOR_KINDS, Sensor, make_sensor
 from ipnet_ros.simulation.sequence import Sequence
-from ipnet_ros.simulation.solids import BOX, CYLINDER, ELLIPSOID, distance_to, moved, random_rotation, solid
 
 LENS = Intrinsics(200, 200, 50, 50)
 ORIGIN = Viewpoint(np.zeros(3), np.eye(3))

@@ -3,7 +3,7 @@ import pytest
 
 from ipnet_ros.hand.angles import ANGLE_NAMES
 from ipnet_ros.hand.model import load_hand_model
-from ipnet_ros.simulation.skin import padded, random_padding
+from ipnet_ros.simulation.hands.skin import padded, random_padding
 
 
 def test_even_padding_adds_its_thickness_times_the_area_to_the_volume():

@@ -2,10 +2,10 @@
 
 from functools import cache
 
-from ipnet_ros.adaptation.sightings import Sighting, window_about
 from ipnet_ros.camera.depth import DepthFrame
 from ipnet_ros.camera.intrinsics import Intrinsics
 from ipnet_ros.simulation.sequence import Sequence
+from ipnet_ros.training.adaptation.hand_samples import Sighting, window_about
 
 LENS = Intrinsics(250, 250, 119.5, 79.5, 240, 160)
 

@@ -9,12 +9,12 @@ from rosbags import rosbag1, rosbag2
 from rosbags.typesys import Stores, get_types_from_msg, get_typestore
 
 from ipnet_ros.camera.intrinsics import Intrinsics
-from ipnet_ros.messages.cdr import message_type, serialise, typestore
-from ipnet_ros.messages.geometry import make_header
-from ipnet_ros.messages.sensors import make_camera_info, make_image
-from ipnet_ros.recordings.folder_writer import FolderWriter
-from ipnet_ros.recordings.opening import open_recording
-from ipnet_ros.recordings.recording import Faults, ReadOptions
+from ipnet_ros.cdr import message_type, serialise, typestore
+from ipnet_ros.outputs.folder_writer import FolderWriter
+from ipnet_ros.outputs.messages.geometry import make_header
+from ipnet_ros.outputs.messages.sensors import make_camera_info, make_image
+from ipnet_ros.sources.opening import open_recording
+from ipnet_ros.sources.recording import Faults, ReadOptions
 
 LENS = Intrinsics(120, 121, 79.5, 59.5, 160, 120, (0.0,) * 5)
 START_NS, PERIOD_NS = 1_700_000_000 * 10**9, 40_000_000

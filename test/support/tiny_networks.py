@@ -2,7 +2,7 @@
 
 import torch
 
-from ipnet_ros.networks.catalogue import build_network
+from ipnet_ros.networks.registry import build_network
 from ipnet_ros.runtime.network import probe_input
 
 TINY = {

@@ -10,13 +10,14 @@ import numpy as np
 import pytest
 
 from ipnet_ros import Error, HandTracker, Intrinsics
-from ipnet_ros.simulation.camera import SimulatedCamera
-from ipnet_ros.simulation.objects import catalogue_object
-from ipnet_ros.simulation.scene import Scene, Viewpoint
-from ipnet_ros.simulation.sensors import SENSOR_KINDS, make_sensor
+from ipnet_ros.geometry.rotations import turn
+from ipnet_ros.simulation.scenes.objects import catalogue_object
+from ipnet_ros.simulation.scenes.scene import Scene, Viewpoint
+from ipnet_ros.simulation.scenes.solids import moved
+from ipnet_ros.simulation.sensors.camera import SimulatedCamera
+from ipnet_ros.simulation.sensors.models import SENSOR_KINDS, make_sensor
 from ipnet_ros.simulation.sequence import DEFAULT_INTRINSICS as LENS
 from ipnet_ros.simulation.sequence import Sequence
-from ipnet_ros.simulation.solids import moved, turn
 from ipnet_ros.tracking import track as track_module
 
 CLOSE_ENOUGH_M = 0.015

@@ -1,7 +1,7 @@
 import subprocess
 import sys
 
-from ipnet_ros.benchmark.clips import render_clip
+from ipnet_ros.evaluation.speed.clips import render_clip
 
 PROGRAM = """
 import gc, sys, numba, numpy as np

@@ -1,1 +1,0 @@
-"""What `ipnet benchmark` measures."""

@@ -1,0 +1,1 @@
+"""Scores networks on the public data sets, as their papers do."""

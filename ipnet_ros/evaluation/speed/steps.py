@@ -1,0 +1,134 @@
+"""Times each step of a frame's way through the tracker. It patches classes, so it runs in a process of its own."""
+
+import time
+from collections import defaultdict
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from importlib.util import find_spec
+from types import SimpleNamespace
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ipnet_ros.camera.crop import Crop
+from ipnet_ros.camera.image_message import decode_depth
+from ipnet_ros.estimators.detector import HandDetector
+from ipnet_ros.evaluation.speed.clips import FPS, Clip, peak_memory_mb, percentiles_ms
+from ipnet_ros.runtime.network import OnnxRunner
+from ipnet_ros.runtime.weights import read_weights
+from ipnet_ros.tracking.estimator_choice import weights_path
+from ipnet_ros.tracking.hand import Hand
+from ipnet_ros.tracking.track import Track
+from ipnet_ros.tracking.tracker import HandTracker
+
+STEPS = ("decode", "detect", "crop", "network", "fit", "messages", "whole")
+SUBSCRIBED = ("hands", "hands/left/joints", "hands/right/joints", "/tf", "hands/markers")
+_ROUNDS, _SETTLING_FRAMES = 3, 6
+
+
+class Setup(NamedTuple):
+    estimator: str
+    device: str
+    back_end: str  # "onnx-int8" and "cuda-graph" are what the tracker chooses; else "onnx-float" or "torch-eager"
+
+
+class Stopwatch:
+    """Sums each step's seconds over a frame. A step's list holds the frames in which it ran."""
+
+    def __init__(self) -> None:
+        self._frame: dict[str, float] = defaultdict(float)
+
+    def timed(self, step: str, function: Callable[..., Any]) -> Callable[..., Any]:
+        def call(*arguments: Any) -> Any:
+            started = time.perf_counter()
+            result = function(*arguments)
+            self._frame[step] += time.perf_counter() - started
+            return result
+
+        return call
+
+    def end_frame(self, times: dict[str, list[float]]) -> None:
+        for step, seconds in self._frame.items():
+            times[step].append(seconds)
+        self._frame.clear()
+
+
+def time_steps(setup: Setup, clips: Sequence[Clip], seconds: float) -> list[dict[str, Any]]:
+    """A row for each clip. The clips take turns, so that a slow spell of the machine falls on all of them."""
+    pipeline = _Pipeline(setup)
+    times: list[dict[str, list[float]]] = [defaultdict(list) for _ in clips]
+    for _ in range(_ROUNDS):
+        for clip, clip_times in zip(clips, times, strict=True):
+            pipeline.play(clip, seconds / _ROUNDS, clip_times)
+    return [
+        {
+            **setup._asdict(),
+            "size": list(clip.size),
+            "hands": clip.hands,
+            "frames": len(each["whole"]),
+            "hands_found": float(np.mean(each["found"])),
+            "steps": {step: percentiles_ms(each[step]) for step in STEPS if each[step]},
+            "track_mean_ms": 1000 * float(np.mean(each["track"])),
+            "track_cpu_ms": 1000 * float(np.mean(each["track_cpu"])),
+            "peak_memory_mb": peak_memory_mb(),
+        }
+        for clip, each in zip(clips, times, strict=True)
+    ]
+
+
+class _Pipeline:
+    def __init__(self, setup: Setup) -> None:
+        estimator = "auto" if setup.estimator == "ipnet" else setup.estimator  # IPNet as users get it
+        self._tracker, self._watch = HandTracker(estimator=estimator, device=setup.device), Stopwatch()
+        network, timed = self._tracker.estimator.network, self._watch.timed
+        network.run = timed("network", _other_back_end(setup) or network.run)
+        for step, owner, method in (("detect", HandDetector, "detect"), ("crop", Crop, "cut"), ("fit", Track, "hand")):
+            setattr(owner, method, timed(step, getattr(owner, method)))
+        self._decode, self._track = timed("decode", decode_depth), timed("track", self._tracker.track)
+        self._encode = timed("messages", _encoder()) if find_spec("rosbags") else None
+
+    def play(self, clip: Clip, seconds: float, times: dict[str, list[float]]) -> None:
+        self._tracker.reset()
+        (width, height), lens, ends_at = clip.size, clip.intrinsics, time.monotonic() + seconds
+        for number, depth in enumerate(clip.there_and_back()):
+            image = SimpleNamespace(
+                width=width,
+                height=height,
+                encoding="16UC1",
+                is_bigendian=0,
+                step=2 * width,
+                data=depth.ravel().view("u1"),
+            )
+            started = time.perf_counter()
+            depth, cpu_started = self._decode(image), time.process_time()
+            hands = self._track(depth, lens, number / FPS)
+            cpu_s = time.process_time() - cpu_started
+            if self._encode:
+                self._encode(number, hands)
+            kept = times if number >= _SETTLING_FRAMES else defaultdict(list)
+            for name, value in (("whole", time.perf_counter() - started), ("track_cpu", cpu_s), ("found", len(hands))):
+                kept[name].append(value)
+            self._watch.end_frame(kept)
+            if number > 2 * _SETTLING_FRAMES and time.monotonic() > ends_at:
+                return
+
+
+def _other_back_end(setup: Setup) -> Callable[[np.ndarray], dict[str, np.ndarray]] | None:
+    path = weights_path("", setup.estimator)
+    if setup.back_end == "onnx-float":
+        return OnnxRunner(replace(read_weights(path), fast_graph=b""))
+    if setup.back_end == "torch-eager":
+        from ipnet_ros.runtime.torch_runner import TorchRunner
+
+        return TorchRunner(read_weights(path), setup.device)
+    return None
+
+
+def _encoder() -> Callable[[int, list[Hand]], object]:
+    from ipnet_ros.outputs.messages.encoder import HandEncoder
+    from ipnet_ros.outputs.messages.geometry import make_header
+
+    encoder = HandEncoder()
+    return lambda number, hands: list(
+        encoder.encode(make_header(number * 10**9 // FPS, "camera"), hands, wanted=SUBSCRIBED.__contains__)
+    )

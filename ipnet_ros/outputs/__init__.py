@@ -1,0 +1,1 @@
+"""Where tracked hands go: ROS messages, tables, bags and video."""

@@ -1,0 +1,83 @@
+"""Skeleton and mesh markers for RViz."""
+
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+import numpy as np
+
+from ipnet_ros.cdr import message_type, placeholder_points, serialise, splice_points
+from ipnet_ros.hand.skeleton import BONES
+from ipnet_ros.objects.tracker import HeldObject
+from ipnet_ros.outputs.messages.geometry import Duration, Header, Point, Pose, Quaternion, Time, Vector3
+from ipnet_ros.tracking.hand import Hand
+
+Colour = message_type("std_msgs/ColorRGBA")
+Marker = message_type("visualization_msgs/Marker")
+MarkerArray = message_type("visualization_msgs/MarkerArray")
+
+_LIFETIME = Duration(0, 300_000_000)
+_SIDE_COLOURS = {"left": (0.35, 0.7, 1.0), "right": (1.0, 0.6, 0.3)}
+_UNSURE_COLOUR = (0.7, 0.7, 0.7)
+_OBJECT_COLOUR = (0.5, 0.9, 0.4)
+_BONE_ENDS = np.ravel(BONES)
+# Namespace: type, scale and opacity.
+_STYLES = {
+    "joints": (Marker.SPHERE_LIST, 0.009, 1.0),
+    "bones": (Marker.LINE_LIST, 0.004, 1.0),
+    "mesh": (Marker.TRIANGLE_LIST, 1.0, 0.6),
+    "object": (Marker.TRIANGLE_LIST, 1.0, 0.6),
+}
+_HAND_PARTS = ("joints", "bones", "mesh")
+_NO_BYTES = np.empty(0, np.uint8)
+_UNUSED_FIELDS = {
+    "pose": Pose(Point(0, 0, 0), Quaternion(0, 0, 0, 1)),
+    "frame_locked": False,
+    "colors": [],
+    "texture_resource": "",
+    "texture": message_type("sensor_msgs/CompressedImage")(Header(Time(0, 0), ""), "", _NO_BYTES),
+    "uv_coordinates": [],
+    "text": "",
+    "mesh_resource": "",
+    "mesh_file": message_type("visualization_msgs/MeshFile")("", _NO_BYTES),
+    "mesh_use_embedded_materials": False,
+}
+
+
+def serialise_markers(
+    header: Any,
+    hands: Sequence[Hand],
+    vanished_track_ids: Iterable[int],
+    objects: Sequence[HeldObject] = (),
+    object_vanished: bool = False,
+) -> bytes:
+    markers = [_marker(header, name, track_id, None) for track_id in vanished_track_ids for name in _HAND_PARTS]
+    point_lists: list[np.ndarray] = []
+    for hand in hands:
+        colour = _SIDE_COLOURS[hand.side] if hand.side_is_sure else _UNSURE_COLOUR
+        markers += [
+            _marker(header, name, hand.track_id, colour if name == "mesh" else (1, 1, 1)) for name in _HAND_PARTS
+        ]
+        point_lists += [hand.joints, hand.joints[_BONE_ENDS], hand.mesh.vertices.take(hand.mesh.faces.ravel(), axis=0)]
+    if object_vanished:
+        markers.append(_marker(header, "object", 0, None))
+    for held in objects:
+        markers.append(_marker(header, "object", 0, _OBJECT_COLOUR))
+        point_lists.append(held.mesh.vertices.take(held.mesh.faces.ravel(), axis=0))
+    return splice_points(serialise(MarkerArray(markers)), point_lists)
+
+
+def _marker(header: Any, name: str, track_id: int, colour: tuple[float, float, float] | None) -> Any:
+    """Without a colour, the marker's deletion."""
+    kind, scale, opacity = _STYLES[name]
+    return Marker(
+        header=header,
+        ns=name,
+        id=track_id,
+        type=kind,
+        action=Marker.ADD if colour else Marker.DELETE,
+        scale=Vector3(scale, 0, 0) if kind == Marker.LINE_LIST else Vector3(scale, scale, scale),
+        color=Colour(*(colour or (0, 0, 0)), opacity),
+        lifetime=_LIFETIME,
+        points=placeholder_points() if colour else [],
+        **_UNUSED_FIELDS,
+    )

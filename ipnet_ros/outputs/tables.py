@@ -1,0 +1,87 @@
+"""Hands as JSON Lines and CSV. Each frame is flushed, so that even a killed run leaves whole lines."""
+
+import csv
+import json
+from typing import Any, TextIO
+
+import numpy as np
+
+from ipnet_ros.hand.angles import ANGLE_NAMES
+from ipnet_ros.hand.skeleton import JOINT_NAMES, WRIST
+from ipnet_ros.outputs.messages.hands import HandPoser, PosedHand
+from ipnet_ros.sources.recording import TrackedFrame
+from ipnet_ros.tracking.hand import Hand
+
+_DECIMALS = 6
+
+
+class JsonLinesWriter:
+    def __init__(self, file: TextIO) -> None:
+        self._file = file
+
+    def write(self, tracked: TrackedFrame) -> None:
+        frame = tracked.frame
+        origin = {"file": frame.file_name} if frame.file_name else {"frame_id": frame.frame_id}
+        line = {"stamp": frame.stamp, **origin, "hands": [_as_json(hand) for hand in tracked.hands]}
+        if tracked.objects is not None:
+            line["objects"] = [
+                {"name": held.name, "confidence": _rounded(held.confidence), "pose": _rounded(held.pose)}
+                for held in tracked.objects
+            ]
+        self._file.write(json.dumps(line, separators=(",", ":")) + "\n")
+        self._file.flush()
+
+
+class CsvWriter:
+    """A row for each hand; a frame without any gets a row with its stamp alone."""
+
+    COLUMNS = (
+        *("stamp", "track_id", "side", "side_is_sure", "confidence", "pinch", "pinching"),
+        *(f"{point}_{axis}" for point in (*JOINT_NAMES, "grasp") for axis in "xyz"),
+        *(f"{pose}_q{axis}" for pose in ("wrist", "grasp") for axis in "xyzw"),
+        *(f"wrist_{velocity}{axis}" for velocity in "vw" for axis in "xyz"),
+        *ANGLE_NAMES,
+    )
+
+    def __init__(self, file: TextIO) -> None:
+        self._file = file
+        self._rows = csv.writer(file)
+        self._rows.writerow(self.COLUMNS)
+        self._poser = HandPoser()
+
+    def write(self, tracked: TrackedFrame) -> None:
+        stamp = tracked.frame.stamp
+        rows = [[stamp, *_as_row(self._poser.pose(hand))] for hand in tracked.hands]
+        self._rows.writerows(rows or [[stamp, *[""] * (len(self.COLUMNS) - 1)]])
+        self._file.flush()
+
+
+def _as_json(hand: Hand) -> dict[str, Any]:
+    arrays = ("joints", "joint_errors", "rotations", "keypoints", "grasp_pose", "linear_velocity", "angular_velocity")
+    fields = {
+        "track_id": hand.track_id,
+        "side": hand.side,
+        "side_is_sure": bool(hand.side_is_sure),
+        "confidence": _rounded(hand.confidence),
+        **{name: _rounded(getattr(hand, name)) for name in arrays},
+        "angles": dict(zip(hand.angles, _rounded(list(hand.angles.values())), strict=True)),
+        "pinch": _rounded(hand.pinch),
+        "pinching": bool(hand.pinching),
+    }
+    if hand.mano:
+        fields["mano"] = {name: _rounded(getattr(hand.mano, name)) for name in ("pose", "shape", "translation")}
+    return fields
+
+
+def _as_row(posed: PosedHand) -> list[Any]:
+    hand = posed.hand
+    numbers = (posed.positions, posed.quaternions[[WRIST, -1]], hand.linear_velocity, hand.angular_velocity)
+    return [
+        *(hand.track_id, hand.side, int(hand.side_is_sure)),
+        *(_rounded(hand.confidence), _rounded(hand.pinch), int(hand.pinching)),
+        *_rounded(np.concatenate([*map(np.ravel, numbers), [hand.angles[name] for name in ANGLE_NAMES]])),
+    ]
+
+
+def _rounded(values: Any) -> Any:
+    return np.round(np.asarray(values, np.float64), _DECIMALS).tolist()

@@ -1,1 +1,0 @@
-"""Image folders and bags in; tables, bags and video out."""

@@ -1,0 +1,1 @@
+"""Poses of simulated hands: free, gripping and touching each other."""

@@ -1,0 +1,1 @@
+"""How simulated hands move over time."""

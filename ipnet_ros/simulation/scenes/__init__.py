@@ -1,0 +1,1 @@
+"""People, furniture, objects and robots, and how they are rendered."""

@@ -1,0 +1,1 @@
+"""What depth cameras and their drivers do to a clean image."""
