@@ -11,5 +11,8 @@ def requirements(name):
 
 setup(
     install_requires=requirements("runtime"),
-    extras_require={extra: requirements(extra) for extra in ("cuda", "train", "paper", "plots", "mano", "teleop")},
+    extras_require={
+        extra: requirements(extra)
+        for extra in ("cuda", "train", "paper", "plots", "mano", "teleop")
+    },
 )

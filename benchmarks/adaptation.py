@@ -61,14 +61,21 @@ class SmallTimeOfFlight:
         facing = np.maximum(1 / np.sqrt(1 + (np.hypot(*np.gradient(z)) * focal / z) ** 2), 0.15)
         albedo = np.where((labels == FOREARM) | (labels == FIRST_HAND), 1.0, self.CLOTH_ALBEDO)
         light, phase = albedo * facing * (0.5 / z) ** 2, self.RADIANS_PER_METRE * z
-        returns = np.dstack([light * np.cos(phase), light * np.sin(phase), light, light * z]).astype(np.float32)
+        returns = np.dstack(
+            [light * np.cos(phase), light * np.sin(phase), light, light * z]
+        ).astype(np.float32)
         returns = cv2.GaussianBlur(returns, None, rays * self.LENS_BLUR_PIXELS)
         returns = cv2.resize(returns, (lens.width, lens.height), interpolation=cv2.INTER_AREA)
-        wave = returns[..., :2] + self.STRAY_SHARE * cv2.GaussianBlur(returns[..., :2], None, self.STRAY_PIXELS)
+        wave = returns[..., :2] + self.STRAY_SHARE * cv2.GaussianBlur(
+            returns[..., :2], None, self.STRAY_PIXELS
+        )
         wave = (wave + rng.normal(0, self.NOISE_M * self.RADIANS_PER_METRE, wave.shape)) @ (1, 1j)
         # A second frequency would tell which turn of the phase is meant; the mean distance stands in for it.
         rough = returns[..., 3] / returns[..., 2]
-        depth = rough + np.angle(wave * np.exp(-1j * self.RADIANS_PER_METRE * rough)) / self.RADIANS_PER_METRE
+        depth = (
+            rough
+            + np.angle(wave * np.exp(-1j * self.RADIANS_PER_METRE * rough)) / self.RADIANS_PER_METRE
+        )
         depth[np.abs(wave) < self.NOISE_M / self.MOST_NOISE_M] = 0
         return np.rint(1000 * depth.clip(0)).astype(np.uint16)
 
@@ -76,7 +83,9 @@ class SmallTimeOfFlight:
 class Take(NamedTuple):
     person: int
     motion: int  # seeds the poses, the arm's path, the room and the noise
-    camera_at: tuple[float, float, float]  # from the middle of the hand's path; the person faces +x, and z is up
+    camera_at: tuple[
+        float, float, float
+    ]  # from the middle of the hand's path; the person faces +x, and z is up
 
 
 FIRST, SECOND = Take(1, 1, (0.5, 0.0, 0.05)), Take(1, 2, (0.42, 0.2, 0.25))
@@ -95,29 +104,47 @@ def frames(camera: SmallTimeOfFlight, take: Take) -> Iterator[tuple[np.ndarray, 
 
     @cache
     def pose(number: int) -> np.ndarray:
-        return random_pose(np.random.default_rng([52, take.motion, number]), model.rest_joints(shape))
+        return random_pose(
+            np.random.default_rng([52, take.motion, number]), model.rest_joints(shape)
+        )
 
     for number in range(SECONDS * FPS):
         step, part = divmod(number / FPS / SECONDS_PER_POSE, 1)
-        angles = pose(int(step)) + math.sin(math.pi * max(part - 0.5, 0)) ** 2 * (pose(int(step) + 1) - pose(int(step)))
+        angles = pose(int(step)) + math.sin(math.pi * max(part - 0.5, 0)) ** 2 * (
+            pose(int(step) + 1) - pose(int(step))
+        )
         *shift, roll, flexion, deviation = np.sin(2 * math.pi * number / FPS / periods + phases)
         wrist = WRIST + np.multiply(shift, (0.08, 0.06, 0.04))
         forearm = forearm_frame(wrist, 0.35) @ turn(0, -0.5 + 1.2 * roll)
-        arm = make_arm("right", wrist, forearm, (-0.4 + 0.45 * flexion, 0.25 * deviation), shape, 1.0, clothes)
+        arm = make_arm(
+            "right", wrist, forearm, (-0.4 + 0.45 * flexion, 0.25 * deviation), shape, 1.0, clothes
+        )
         arm = arm.posed(angles)
-        yield camera.capture(Scene((arm,), solids), viewpoint, rng), viewpoint.hand_in_camera(arm.hand)
+        yield (
+            camera.capture(Scene((arm,), solids), viewpoint, rng),
+            viewpoint.hand_in_camera(arm.hand),
+        )
 
 
-def true_error(weights: Path | None, lens: Intrinsics, truth: list[tuple[np.ndarray, HandState]]) -> dict[str, float]:
+def true_error(
+    weights: Path | None, lens: Intrinsics, truth: list[tuple[np.ndarray, HandState]]
+) -> dict[str, float]:
     tracker, errors = HandTracker(device="cpu", weights=weights), []
     for number, (depth, hand) in enumerate(truth):
         if found := match(tracker.track(depth, lens, number / FPS), hand):
             errors.append(1000 * np.linalg.norm(found.joints - hand.joints, axis=1))
-    return {"found": len(errors) / len(truth), "error_mm": np.mean(errors), "tips_mm": np.array(errors)[:, TIPS].mean()}
+    return {
+        "found": len(errors) / len(truth),
+        "error_mm": np.mean(errors),
+        "tips_mm": np.array(errors)[:, TIPS].mean(),
+    }
 
 
 def main(
-    weights: Path | None = None, samples: int | None = None, keep: Path | None = None, as_json: AsJson = False
+    weights: Path | None = None,
+    samples: int | None = None,
+    keep: Path | None = None,
+    as_json: AsJson = False,
 ) -> None:
     """With --samples the run is bounded by work alone, for a busy machine. --keep names a file for the new weights."""
     camera = SmallTimeOfFlight()
@@ -126,7 +153,16 @@ def main(
         writer = FolderWriter(recording, camera.intrinsics)
         for depth, _ in frames(camera, FIRST):
             writer.write(depth)
-        command = [sys.executable, "-m", "ipnet_ros.cli.main", "adapt", recording, "-o", adapted, "--json"]
+        command = [
+            sys.executable,
+            "-m",
+            "ipnet_ros.cli.main",
+            "adapt",
+            recording,
+            "-o",
+            adapted,
+            "--json",
+        ]
         command += ["--device", "cpu"] + (["--weights", weights] if weights else [])
         command += ["--samples", str(samples)] if samples else []
         began = time.monotonic()
@@ -134,9 +170,16 @@ def main(
         wall, usage = time.monotonic() - began, resource.getrusage(resource.RUSAGE_CHILDREN)
         second = list(frames(camera, SECOND))
         before, after = (true_error(each, camera.intrinsics, second) for each in (weights, adapted))
-    figures = {f"{name}_{when}": row[name] for name in before for when, row in (("before", before), ("after", after))}
+    figures = {
+        f"{name}_{when}": row[name]
+        for name in before
+        for when, row in (("before", before), ("after", after))
+    }
     times = {"wall_minutes": wall / 60, "cpu_minutes": (usage.ru_utime + usage.ru_stime) / 60}
-    print_figures({**figures, "error_cut": 1 - after["error_mm"] / before["error_mm"], **times, **report}, as_json)
+    print_figures(
+        {**figures, "error_cut": 1 - after["error_mm"] / before["error_mm"], **times, **report},
+        as_json,
+    )
 
 
 if __name__ == "__main__":

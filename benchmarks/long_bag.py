@@ -26,10 +26,26 @@ main()
 
 
 def track(bag: Path, option: str, output: Path) -> dict[str, float]:
-    command = [sys.executable, "-c", IPNET_THEN_MEMORY, "track", bag, option, output, "--device", "cpu", "--json"]
+    command = [
+        sys.executable,
+        "-c",
+        IPNET_THEN_MEMORY,
+        "track",
+        bag,
+        option,
+        output,
+        "--device",
+        "cpu",
+        "--json",
+    ]
     figures, memory = json.loads(f"[{subprocess.check_output(command, text=True)}]")
     frames, seconds = figures["frames"], figures["seconds"]
-    return {"frames": frames, "seconds": seconds, "ms_a_frame": 1000 * seconds / frames, "peak_memory_mb": memory}
+    return {
+        "frames": frames,
+        "seconds": seconds,
+        "ms_a_frame": 1000 * seconds / frames,
+        "peak_memory_mb": memory,
+    }
 
 
 def main(frames: int = 200, as_json: AsJson = False) -> None:
@@ -41,8 +57,15 @@ def main(frames: int = 200, as_json: AsJson = False) -> None:
             messages = camera_messages(islice(clip.there_and_back(), count), clip.intrinsics)
             bag = write_bag(folder / str(count), "mcap", messages)
             rows[f"{count} frames to .jsonl"] = track(bag, "--output", folder / f"{count}.jsonl")
-        for option, suffix in (("--video", ".mp4"), ("--video", ".avi"), ("--video", ".gif"), ("--bag", "")):
-            rows[f"{frames} frames to {suffix or 'a bag'}"] = track(bag, option, folder / f"out{suffix}")
+        for option, suffix in (
+            ("--video", ".mp4"),
+            ("--video", ".avi"),
+            ("--video", ".gif"),
+            ("--bag", ""),
+        ):
+            rows[f"{frames} frames to {suffix or 'a bag'}"] = track(
+                bag, option, folder / f"out{suffix}"
+            )
     print_figures(rows, as_json)
 
 

@@ -18,7 +18,10 @@ OPTIONS = {
     "ipnet": {"estimator": "ipnet"},
     "keypoint_transformer": {"estimator": "keypoint_transformer"},
     "default, object named": {"object": "mustard_bottle"},
-    "keypoint_transformer, object named": {"estimator": "keypoint_transformer", "object": "mustard_bottle"},
+    "keypoint_transformer, object named": {
+        "estimator": "keypoint_transformer",
+        "object": "mustard_bottle",
+    },
 }
 
 
@@ -34,7 +37,9 @@ def play(tracker: HandTracker, sequence: Sequence, frames: list, samples: dict[s
             for hand, truth in zip(match_each(hands, truths), truths, strict=True):
                 samples["found"].append(hand is not None)
                 if hand is not None:
-                    samples["error_mm"].append(1000 * np.linalg.norm(hand.joints - truth.joints, axis=1).mean())
+                    samples["error_mm"].append(
+                        1000 * np.linalg.norm(hand.joints - truth.joints, axis=1).mean()
+                    )
     samples["ids_kept"].append(len(ids) == 2)
 
 
@@ -45,14 +50,17 @@ def main(sequences: int = 12, as_json: AsJson = False) -> None:
     for seed in range(sequences):
         has_object = seed % 3 == 0
         sequence = Sequence(
-            seed + seed // 3, "handover" if has_object else "clasp", sensor=SENSORS[seed % len(SENSORS)]
+            seed + seed // 3,
+            "handover" if has_object else "clasp",
+            sensor=SENSORS[seed % len(SENSORS)],
         )
         frames = [sequence.frame(START_S + number / FPS) for number in range(FRAMES)]
         for name, tracker in trackers.items():
             if has_object or not tracker.options.object:
                 play(tracker, sequence, frames, samples[name])
     rows = {
-        name: {key: float(np.mean(values)) for key, values in own.items()} | {"worst_cpu_ms": max(own["cpu_ms"])}
+        name: {key: float(np.mean(values)) for key, values in own.items()}
+        | {"worst_cpu_ms": max(own["cpu_ms"])}
         for name, own in samples.items()
     }
     print_figures(rows, as_json)

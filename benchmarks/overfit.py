@@ -23,7 +23,9 @@ JUDGED = ("image_mm", "stage")
 
 
 def main():
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser = argparse.ArgumentParser(
+        description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
+    )
     parser.add_argument("network", choices=["paper", "ipnet"])
     parser.add_argument("--config", type=json.loads, default={})
     parser.add_argument("--steps", type=int, default=600)
@@ -36,24 +38,50 @@ def main():
     torch.manual_seed(0)
     network = build_network(recipe.network, {**recipe.config, **arguments.config})
     task = make_task(network.config, recipe)
-    samples = list(islice((each for each in map(task.sample, count()) if each["pose_weight"] == 1), SAMPLES))
-    batch = {name: torch.tensor(np.array([each[name] for each in samples]), device=device) for name in samples[0]}
+    samples = list(
+        islice((each for each in map(task.sample, count()) if each["pose_weight"] == 1), SAMPLES)
+    )
+    batch = {
+        name: torch.tensor(np.array([each[name] for each in samples]), device=device)
+        for name in samples[0]
+    }
     learner = Learner(network, task, recipe, device)
 
     idle = dict(network.named_parameters())
     for step in range(arguments.steps):
-        rate = (arguments.rate or recipe.rate) * min((step + 1) / WARM_UP, 1) * (1 - step / arguments.steps)
+        rate = (
+            (arguments.rate or recipe.rate)
+            * min((step + 1) / WARM_UP, 1)
+            * (1 - step / arguments.steps)
+        )
         figures = learner.step(batch, rate) or {}
         if step % 10 == 0:
-            idle = {name: each for name, each in idle.items() if each.grad is None or not each.grad.any()}
+            idle = {
+                name: each
+                for name, each in idle.items()
+                if each.grad is None or not each.grad.any()
+            }
         if step % 100 == 0:
             print(step, rounded(figures), file=sys.stderr, flush=True)
 
     with torch.no_grad():
-        figures = rounded(task.score(task.predict(learner.settled_average([batch]), batch), batch)[1])
+        figures = rounded(
+            task.score(task.predict(learner.settled_average([batch]), batch), batch)[1]
+        )
     size = sum(each.numel() for each in network.parameters())
-    print(json.dumps({"steps": arguments.steps, "parameters": size, **figures, "without_gradient": list(idle)}))
-    return bool(idle) or not all(value < arguments.limit for name, value in figures.items() if name.startswith(JUDGED))
+    print(
+        json.dumps(
+            {
+                "steps": arguments.steps,
+                "parameters": size,
+                **figures,
+                "without_gradient": list(idle),
+            }
+        )
+    )
+    return bool(idle) or not all(
+        value < arguments.limit for name, value in figures.items() if name.startswith(JUDGED)
+    )
 
 
 def rounded(figures):

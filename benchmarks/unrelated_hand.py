@@ -33,7 +33,11 @@ FINGER_BONES = ("phalanx-proximal", "phalanx-intermediate", "phalanx-distal", "t
 WEBXR_NAMES = (
     "wrist",
     *(f"thumb-{bone}" for bone in ("metacarpal", "phalanx-proximal", "phalanx-distal", "tip")),
-    *(f"{finger}-finger-{bone}" for finger in ("index", "middle", "ring", "pinky") for bone in FINGER_BONES),
+    *(
+        f"{finger}-finger-{bone}"
+        for finger in ("index", "middle", "ring", "pinky")
+        for bone in FINGER_BONES
+    ),
 )
 COMPONENTS = {5121: "u1", 5123: "<u2", 5125: "<u4", 5126: "<f4"}
 WIDTHS = {"SCALAR": 1, "VEC3": 3, "VEC4": 4, "MAT4": 16}
@@ -47,7 +51,9 @@ class WebXRHand:
 
         def read(index: int) -> np.ndarray:
             accessor = model["accessors"][index]
-            start = model["bufferViews"][accessor["bufferView"]].get("byteOffset", 0) + accessor.get("byteOffset", 0)
+            start = model["bufferViews"][accessor["bufferView"]].get(
+                "byteOffset", 0
+            ) + accessor.get("byteOffset", 0)
             shape = accessor["count"], WIDTHS[accessor["type"]]
             return np.ndarray(shape, COMPONENTS[accessor["componentType"]], binary, start)
 
@@ -55,7 +61,9 @@ class WebXRHand:
         names = [model["nodes"][node]["name"] for node in skin["joints"]]
         centres = np.linalg.inv(read(skin["inverseBindMatrices"]).reshape(-1, 4, 4))[:, 3, :3]
         self.joints = centres[[names.index(name) for name in WEBXR_NAMES]].astype(float)
-        self.vertices, self.weights = (read(mesh["attributes"][name]) for name in ("POSITION", "WEIGHTS_0"))
+        self.vertices, self.weights = (
+            read(mesh["attributes"][name]) for name in ("POSITION", "WEIGHTS_0")
+        )
         # The fingers' metacarpals move with the wrist.
         ours = np.array([WEBXR_NAMES.index(name) if name in WEBXR_NAMES else 0 for name in names])
         self.bones = ours[read(mesh["attributes"]["JOINTS_0"])]
@@ -67,7 +75,9 @@ class WebXRHand:
         turns = hand.rotations @ self.bound.rotations.transpose(0, 2, 1)
         joints = np.tile(hand.position, (len(self.joints), 1))
         for parent, child in BONES:
-            joints[child] = joints[parent] + turns[parent] @ (self.joints[child] - self.joints[parent])
+            joints[child] = joints[parent] + turns[parent] @ (
+                self.joints[child] - self.joints[parent]
+            )
         local = self.vertices[:, None] - self.joints[self.bones]
         carried = np.einsum("vkij,vkj->vki", turns[self.bones], local) + joints[self.bones]
         return joints, (carried * self.weights[..., None]).sum(axis=1)
@@ -82,18 +92,32 @@ def main(glb: Path, scenes: int = 200, as_json: AsJson = False) -> None:
         rng = np.random.default_rng([40, number])
         camera = SimulatedCamera(lens, make_sensor(SENSORS[number % len(SENSORS)], rng))
         hand = replace(other.bound, rotation=random_rotation(rng), angles=random_pose(rng, rest))
-        hand = replace(hand, position=hand.position - hand.joints.mean(axis=0) + (0, 0, rng.uniform(0.3, 1.2)))
-        forearm = rod(hand.position, hand.position - 0.25 * hand.rotation[:, 0], 0.024, 0.04, FOREARM)
+        hand = replace(
+            hand, position=hand.position - hand.joints.mean(axis=0) + (0, 0, rng.uniform(0.3, 1.2))
+        )
+        forearm = rod(
+            hand.position, hand.position - 0.25 * hand.rotation[:, 0], 0.024, 0.04, FOREARM
+        )
         meshes = (hand.joints, hand.vertices, hand.faces), (*other.posed_like(hand), other.faces)
         for name, (joints, vertices, faces) in zip(errors, meshes, strict=True):
             rendering = camera.render(Scene((), forearm), Viewpoint(np.zeros(3), np.eye(3)))
             draw_mesh(rendering.depth, rendering.labels, lens.lens, vertices, faces, FIRST_HAND)
             tracker.reset()
-            hands = [tracker.track(camera.capture(rendering, rng), lens, n / FPS) for n in range(FRAMES_PER_CASE)][-1]
-            if hands and math.dist(hands[0].joints.mean(axis=0), joints.mean(axis=0)) < MATCH_RADIUS_M:
+            hands = [
+                tracker.track(camera.capture(rendering, rng), lens, n / FPS)
+                for n in range(FRAMES_PER_CASE)
+            ][-1]
+            if (
+                hands
+                and math.dist(hands[0].joints.mean(axis=0), joints.mean(axis=0)) < MATCH_RADIUS_M
+            ):
                 errors[name].append(1000 * np.linalg.norm(hands[0].joints - joints, axis=1))
     rows = {
-        name: {"found": len(mm) / scenes, "error_mm": np.mean(mm), "tips_mm": np.array(mm)[:, TIPS].mean()}
+        name: {
+            "found": len(mm) / scenes,
+            "error_mm": np.mean(mm),
+            "tips_mm": np.array(mm)[:, TIPS].mean(),
+        }
         for name, mm in errors.items()
     }
     print_figures(rows, as_json)

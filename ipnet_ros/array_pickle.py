@@ -74,7 +74,9 @@ def realised(value: Any) -> Any:
     return [realised(entry) for entry in value] if isinstance(value, list | tuple) else value
 
 
-def _array(content: Any, kind: Record, shape: tuple[int, ...], order: Any, allowed: str = "fiub") -> np.ndarray:
+def _array(
+    content: Any, kind: Record, shape: tuple[int, ...], order: Any, allowed: str = "fiub"
+) -> np.ndarray:
     dtype = np.dtype(kind.arguments[0]).newbyteorder(kind.state[1])
     if dtype.kind not in allowed:
         raise ValueError(f"an array of {dtype}")

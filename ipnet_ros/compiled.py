@@ -17,5 +17,7 @@ def kernel(function: Function) -> Function:
     options: dict[str, Any] = {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
     try:
         return cast(Function, numba.njit(cache=True, **options)(function))
-    except RuntimeError:  # No home folder to write to either, as in some containers: compile on every start.
+    except (
+        RuntimeError
+    ):  # No home folder to write to either, as in some containers: compile on every start.
         return cast(Function, numba.njit(**options)(function))

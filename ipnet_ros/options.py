@@ -8,7 +8,13 @@ from typing import Any
 
 from ipnet_ros.errors import OptionError
 
-_KIND_NAMES = {bool: "true or false", int: "a whole number", float: "a number", str: "text", tuple: "a list"}
+_KIND_NAMES = {
+    bool: "true or false",
+    int: "a whole number",
+    float: "a number",
+    str: "text",
+    tuple: "a list",
+}
 _CONVERTIBLE: dict[type, type] = {int: Integral, float: Real, str: os.PathLike}
 
 
@@ -31,6 +37,10 @@ def checked_value(definition: Field, value: Any) -> Any:
         raise OptionError(f"{name} must be {_KIND_NAMES[kind]}, not {value!r}")
     if (choices := definition.metadata.get("choices")) and value not in choices:
         raise OptionError(f"{name} must be one of {', '.join(choices)}, not {value!r}")
-    if (limits := definition.metadata.get("range")) and kind is not tuple and not limits[0] <= value <= limits[1]:
+    if (
+        (limits := definition.metadata.get("range"))
+        and kind is not tuple
+        and not limits[0] <= value <= limits[1]
+    ):
         raise OptionError(f"{name} must be {limits[0]:g} to {limits[1]:g}, not {value:g}")
     return value

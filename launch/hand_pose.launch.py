@@ -14,7 +14,10 @@ SHARE = Path(__file__).parents[1]
 
 # Each is a parameter of the node, and overrides the parameter file when it is given.
 PARAMETERS = {
-    "camera": (str, "auto, realsense, azure_kinect, orbbec, zed, oak, gazebo, or sim to start a simulated camera"),
+    "camera": (
+        str,
+        "auto, realsense, azure_kinect, orbbec, zed, oak, gazebo, or sim to start a simulated camera",
+    ),
     "depth_topic": (str, "an Image or compressedDepth topic, for any other camera"),
     "camera_info_topic": (str, "needed only where it is not beside the depth topic"),
     "frame_id": (str, "the camera's optical frame, for images that name a body frame"),
@@ -49,27 +52,47 @@ def actions(context):
     common = {"namespace": namespace or None, "output": "screen"}
     # launch_ros passes over a missing file with a warning, which would lose a workspace box without a stop.
     parameters = [str(Path(given("params_file")).expanduser().resolve(strict=True)), overrides]
-    yield Node(package="ipnet_ros", executable="hand_pose_node", parameters=parameters, on_exit=Shutdown(), **common)
+    yield Node(
+        package="ipnet_ros",
+        executable="hand_pose_node",
+        parameters=parameters,
+        on_exit=Shutdown(),
+        **common,
+    )
     if given("camera") == "sim":
         shown = [{"script": "handover", "object": overrides["object"]}] if given("object") else []
-        yield Node(package="ipnet_ros", executable="simulated_camera_node", parameters=shown, **common)
+        yield Node(
+            package="ipnet_ros", executable="simulated_camera_node", parameters=shown, **common
+        )
     yield Node(
         package="rviz2",
         executable="rviz2",
-        arguments=["-d", str(SHARE / "config" / "hand_pose.rviz"), "-f", f"{namespace}/hand_pose_view".lstrip("/")],
+        arguments=[
+            "-d",
+            str(SHARE / "config" / "hand_pose.rviz"),
+            "-f",
+            f"{namespace}/hand_pose_view".lstrip("/"),
+        ],
         parameters=[{"use_sim_time": overrides.get("use_sim_time", False)}],
         condition=IfCondition(LaunchConfiguration("rviz")),
         **common,
     )
     if given("retarget"):
-        yield IncludeLaunchDescription(PythonLaunchDescriptionSource(str(SHARE / "launch" / "teleop.launch.py")))
+        yield IncludeLaunchDescription(
+            PythonLaunchDescriptionSource(str(SHARE / "launch" / "teleop.launch.py"))
+        )
 
 
 def generate_launch_description():
-    defaults = {name: ("", description) for name, (_, description) in PARAMETERS.items()} | ARGUMENTS
+    defaults = {
+        name: ("", description) for name, (_, description) in PARAMETERS.items()
+    } | ARGUMENTS
     return LaunchDescription(
         [
-            *(DeclareLaunchArgument(name, default_value=value, description=d) for name, (value, d) in defaults.items()),
+            *(
+                DeclareLaunchArgument(name, default_value=value, description=d)
+                for name, (value, d) in defaults.items()
+            ),
             OpaqueFunction(function=lambda context: list(actions(context))),
         ]
     )

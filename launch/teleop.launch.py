@@ -17,7 +17,10 @@ PARAMETERS = {
     "use_sim_time": (bool, "follow /clock"),
 }
 ARGUMENTS = {
-    "teleop_params_file": (str(Path(__file__).parents[1] / "config" / "teleop.yaml"), "the node's parameters"),
+    "teleop_params_file": (
+        str(Path(__file__).parents[1] / "config" / "teleop.yaml"),
+        "the node's parameters",
+    ),
     "namespace": ("", "the node's namespace"),
 }
 
@@ -32,17 +35,30 @@ def actions(context):
         if given(name)
     }
     # launch_ros passes over a missing file with a warning, which would lose the robot's limits without a stop.
-    parameters = [str(Path(given("teleop_params_file")).expanduser().resolve(strict=True)), overrides]
+    parameters = [
+        str(Path(given("teleop_params_file")).expanduser().resolve(strict=True)),
+        overrides,
+    ]
     namespace = given("namespace").strip("/") or None
-    common = {"package": "ipnet_ros", "namespace": namespace, "output": "screen", "on_exit": Shutdown()}
+    common = {
+        "package": "ipnet_ros",
+        "namespace": namespace,
+        "output": "screen",
+        "on_exit": Shutdown(),
+    }
     return [Node(executable="teleop_node", parameters=parameters, **common)]
 
 
 def generate_launch_description():
-    defaults = {name: ("", description) for name, (_, description) in PARAMETERS.items()} | ARGUMENTS
+    defaults = {
+        name: ("", description) for name, (_, description) in PARAMETERS.items()
+    } | ARGUMENTS
     return LaunchDescription(
         [
-            *(DeclareLaunchArgument(name, default_value=value, description=d) for name, (value, d) in defaults.items()),
+            *(
+                DeclareLaunchArgument(name, default_value=value, description=d)
+                for name, (value, d) in defaults.items()
+            ),
             OpaqueFunction(function=actions),
         ]
     )

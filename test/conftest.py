@@ -6,7 +6,9 @@ from hypothesis import HealthCheck, settings
 os.environ.setdefault("OMP_NUM_THREADS", "1")
 os.environ["ROS_PYTHON_CHECK_FIELDS"] = "1"
 
-settings.register_profile("seeded", derandomize=True, deadline=None, database=None, suppress_health_check=HealthCheck)
+settings.register_profile(
+    "seeded", derandomize=True, deadline=None, database=None, suppress_health_check=HealthCheck
+)
 settings.load_profile("seeded")
 
 HAS_ROS = find_spec("rclpy") is not None

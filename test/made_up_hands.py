@@ -29,7 +29,12 @@ def random_hand(seed, side="right", scale=1.0):
     """Any bend and spread, with little twist and each end joint following its middle one."""
     random = np.random.default_rng(seed)
     angles = random.uniform(LOWER, UPPER)
-    angles[[name.endswith(("twist", "arch", "abduction")) and "cmc_ab" not in name for name in ANGLE_NAMES]] *= 0.4
+    angles[
+        [
+            name.endswith(("twist", "arch", "abduction")) and "cmc_ab" not in name
+            for name in ANGLE_NAMES
+        ]
+    ] *= 0.4
     for finger in FINGERS[1:]:
         pip, dip = (ANGLE_INDEX[f"{finger}_{joint}_flexion"] for joint in ("pip", "dip"))
         angles[dip] = angles[pip] * random.uniform(0.4, 0.75)

@@ -16,13 +16,19 @@ TIP_VERTICES = [744, 320, 443, 554, 671]
 # As in MANO, the fingers point along -x, the back faces +y, the wrist is off the origin, and the rest pose is not ours.
 AXES = np.array([[-1.0, 0, 0], [0, 0, 1], [0, 1, 0]])
 WRIST = np.array([0.09, 0.01, 0.01])
-REST_ANGLES = angles_from_degrees(thumb_cmc_flexion=-8, ring_mcp_abduction=-10, little_mcp_abduction=-25)
+REST_ANGLES = angles_from_degrees(
+    thumb_cmc_flexion=-8, ring_mcp_abduction=-10, little_mcp_abduction=-25
+)
 
 
 def mano_arrays():
     model = load_hand_model()
     shapes = np.vstack([np.zeros(model.shape_count), np.eye(model.shape_count)[:10]])
-    skins = np.array([model.skin(REST_ANGLES, shape)[: model.hand_vertex_count] for shape in shapes]) @ AXES.T + WRIST
+    skins = (
+        np.array([model.skin(REST_ANGLES, shape)[: model.hand_vertex_count] for shape in shapes])
+        @ AXES.T
+        + WRIST
+    )
     joints = np.array([model.pose(REST_ANGLES, shape)[0] for shape in shapes]) @ AXES.T + WRIST
 
     tips = KDTree(skins[0]).query(joints[0, 4::4])[1]
@@ -37,12 +43,20 @@ def mano_arrays():
     regressor = np.zeros((16, 778))
     for row, joint in enumerate(JOINTS):
         near = KDTree(vertices[0]).query(joints[0, joint], 60)[1]
-        system = np.vstack([vertices[:, near].swapaxes(1, 2).reshape(-1, len(near)), np.ones(len(near))])
-        regressor[row, near] = np.linalg.lstsq(system, np.append(joints[:, joint], 1.0), rcond=1e-5)[0]
+        system = np.vstack(
+            [vertices[:, near].swapaxes(1, 2).reshape(-1, len(near)), np.ones(len(near))]
+        )
+        regressor[row, near] = np.linalg.lstsq(
+            system, np.append(joints[:, joint], 1.0), rcond=1e-5
+        )[0]
 
     joint_of_bone = np.concatenate([np.zeros(FIRST_HINGE_BONE, int), model.rig.pivots.ravel()])
     weights = np.zeros((778, 21))
-    np.add.at(weights, (np.arange(778)[:, None], joint_of_bone[model.surface.bones[kept]]), model.surface.weights[kept])
+    np.add.at(
+        weights,
+        (np.arange(778)[:, None], joint_of_bone[model.surface.bones[kept]]),
+        model.surface.weights[kept],
+    )
     random = np.random.default_rng(0)
     parents = [2**32 - 1, 0, 1, 2, 0, 4, 5, 0, 7, 8, 0, 10, 11, 0, 13, 14]
     return {

@@ -16,7 +16,9 @@ print(halve(5.0), len(halve.stats.cache_hits))
 
 
 @pytest.mark.parametrize(("has_home", "second_run"), [(True, "2.5 1"), (False, "2.5 0")])
-def test_an_install_that_cannot_be_written_to_caches_at_home_or_compiles_again(tmp_path, has_home, second_run):
+def test_an_install_that_cannot_be_written_to_caches_at_home_or_compiles_again(
+    tmp_path, has_home, second_run
+):
     # Files stand where the folders would be made, as permissions do not stop root.
     (tmp_path / "__pycache__").touch()
     if not has_home:

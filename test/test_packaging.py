@@ -34,15 +34,25 @@ def test_an_installed_node_switches_to_the_dependencies_environment(installed_no
     python = tmp_path / "venv" / "bin" / "python"
     python.parent.mkdir(parents=True)
     python.symlink_to("/bin/echo")
-    assert start(installed_node, tmp_path / "venv").stdout.split() == [str(installed_node), "--ros-args"]
+    assert start(installed_node, tmp_path / "venv").stdout.split() == [
+        str(installed_node),
+        "--ros-args",
+    ]
 
 
 def test_a_missing_dependency_prints_the_command_that_installs_it(installed_node, tmp_path):
     ended = start(Path(installed_node).rename(tmp_path / "ipnet"), tmp_path / "absent", "-S")
-    assert ended.returncode == 1 and ended.stderr.endswith("Run: ros2 run ipnet_ros install_dependencies\n")
+    assert ended.returncode == 1 and ended.stderr.endswith(
+        "Run: ros2 run ipnet_ros install_dependencies\n"
+    )
 
 
 @pytest.mark.parametrize(("extras", "numpy_pins"), [([], ["numpy<2"]), (["teleop"], [])])
 def test_the_systems_torch_and_numpy_are_kept(monkeypatch, tmp_path, extras, numpy_pins):
-    monkeypatch.setattr("importlib.metadata.version", {"torch": "2.5.0a0+nv24.8", "numpy": "1.26.4"}.get)
-    assert list(runpy.run_path(str(INSTALLER))["pins"](extras, tmp_path)) == ["torch==2.5.0a0+nv24.8", *numpy_pins]
+    monkeypatch.setattr(
+        "importlib.metadata.version", {"torch": "2.5.0a0+nv24.8", "numpy": "1.26.4"}.get
+    )
+    assert list(runpy.run_path(str(INSTALLER))["pins"](extras, tmp_path)) == [
+        "torch==2.5.0a0+nv24.8",
+        *numpy_pins,
+    ]

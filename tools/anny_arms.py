@@ -29,20 +29,30 @@ def _sample_arms() -> dict[str, np.ndarray]:
     import torch
 
     # The default topology only: the smpl and smplx ones download non-commercial data.
-    body = anny.Anny(local_changes="default", skinning_method="lbs", phenotype_blendshapes="original")
-    bones = [i for i, name in enumerate(body.bone_labels) if name.startswith(ARM_BONES) and name.endswith(".R")]
+    body = anny.Anny(
+        local_changes="default", skinning_method="lbs", phenotype_blendshapes="original"
+    )
+    bones = [
+        i
+        for i, name in enumerate(body.bone_labels)
+        if name.startswith(ARM_BONES) and name.endswith(".R")
+    ]
     weights = body.dense_vertex_bone_weights.numpy()[:, bones]
     on_arm = weights.sum(axis=1) > 0.5
     faces = body.get_triangular_faces().numpy()
 
     random = np.random.default_rng(0)
-    phenotypes = {name: torch.tensor(random.uniform(*span, PEOPLE)) for name, span in PHENOTYPE_RANGES.items()}
+    phenotypes = {
+        name: torch.tensor(random.uniform(*span, PEOPLE)) for name, span in PHENOTYPE_RANGES.items()
+    }
     changes = {
         name: torch.tensor(random.normal(0.0, 0.35, PEOPLE).clip(-1.0, 1.0))
         for name in body.local_change_labels
         if name.startswith(LOCAL_CHANGES)
     }
-    people = body.get_rest_model(body.get_phenotype_blendshape_coefficients(**phenotypes, local_changes=changes))
+    people = body.get_rest_model(
+        body.get_phenotype_blendshape_coefficients(**phenotypes, local_changes=changes)
+    )
     return {
         "vertices": people["rest_vertices"].numpy()[:, on_arm],
         "heads": people["rest_bone_heads"].numpy()[:, bones],

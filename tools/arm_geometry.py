@@ -31,11 +31,15 @@ def relaxation(faces: np.ndarray, strength: np.ndarray, rounds: int) -> np.ndarr
     """The matrix that moves each vertex, `rounds` times, a share `strength` of the way to its neighbours' mean."""
     neighbours = np.zeros((len(strength), len(strength)))
     neighbours[tuple(directed_edges(faces).T)] = 1.0
-    once = np.diag(1 - strength) + strength[:, None] * neighbours / neighbours.sum(axis=1, keepdims=True)
+    once = np.diag(1 - strength) + strength[:, None] * neighbours / neighbours.sum(
+        axis=1, keepdims=True
+    )
     return np.linalg.matrix_power(once, rounds)
 
 
-def section_centre(vertices: np.ndarray, faces: np.ndarray, point: np.ndarray, frame: np.ndarray) -> np.ndarray:
+def section_centre(
+    vertices: np.ndarray, faces: np.ndarray, point: np.ndarray, frame: np.ndarray
+) -> np.ndarray:
     """The middle of the outline that the plane through `point`, square to the frame's x, cuts from `faces`."""
     start, end = ((vertices - point) @ frame)[directed_edges(faces).T]
     crossing = start[:, 0] * end[:, 0] < 0

@@ -66,24 +66,37 @@ class Arms(NamedTuple):
 
 def aligned_arms(sampled: dict[str, np.ndarray]) -> Arms:
     bones, heads = sampled["bones"].tolist(), sampled["heads"]
-    wrist, index, middle, little = (heads[:, bones.index(name)] for name in ("wrist", *(f"finger{n}-1" for n in "235")))
+    wrist, index, middle, little = (
+        heads[:, bones.index(name)] for name in ("wrist", *(f"finger{n}-1" for n in "235"))
+    )
     frames = frame_along(middle - wrist, np.cross(middle - wrist, index - little))
     sizes = np.linalg.norm(middle - wrist, axis=1)
     to_common = frames * (101 * MM / sizes)[:, None, None]
-    vertices, heads = (sampled["vertices"] - wrist[:, None]) @ to_common, (heads - wrist[:, None]) @ to_common
+    vertices, heads = (
+        (sampled["vertices"] - wrist[:, None]) @ to_common,
+        (heads - wrist[:, None]) @ to_common,
+    )
     pivots = dict(zip(bones, heads.mean(axis=0), strict=True))
 
     # MakeHuman's wrist pivot lies up the forearm from the crease, and its knuckles lie towards the back of the hand.
-    origin = section_centre(vertices.mean(axis=0), sampled["faces"], np.array([5 * MM, 0.0, 0.0]), np.eye(3))
+    origin = section_centre(
+        vertices.mean(axis=0), sampled["faces"], np.array([5 * MM, 0.0, 0.0]), np.eye(3)
+    )
     knuckle_line = BASE_JOINTS[1] - BASE_JOINTS[4]
     roll = Rotation.from_euler("x", -np.arctan2(knuckle_line[2], knuckle_line[1])).apply(UP)
     frame = frame_along(pivots["finger3-1"] - 4 * MM * UP - origin, roll)
     vertices = (vertices - origin) @ frame
     pivots = {name: (pivot - origin) @ frame for name, pivot in pivots.items()}
 
-    free_bones = [[bones.index(f"finger{n}-{k}") for k in ("23" if n == 1 else "123")] for n in range(1, 6)]
-    on_finger = np.stack([sampled["weights"][:, finger].sum(axis=1) for finger in free_bones], axis=1)
-    order = np.argsort(-vertices[:, :, 0].mean(axis=0), kind="stable")  # Fingertips first, the elbow last.
+    free_bones = [
+        [bones.index(f"finger{n}-{k}") for k in ("23" if n == 1 else "123")] for n in range(1, 6)
+    ]
+    on_finger = np.stack(
+        [sampled["weights"][:, finger].sum(axis=1) for finger in free_bones], axis=1
+    )
+    order = np.argsort(
+        -vertices[:, :, 0].mean(axis=0), kind="stable"
+    )  # Fingertips first, the elbow last.
     order = order[vertices[:, order, 0].mean(axis=0) > pivots["lowerarm01"][0] - 10 * MM]
     renumbered = np.full(vertices.shape[1], -1)
     renumbered[order] = np.arange(len(order))
@@ -105,14 +118,20 @@ def locate_joints(arms: Arms) -> tuple[np.ndarray, np.ndarray]:
         own = arms.on_finger[:, finger] > 0.5
         faces = arms.faces[own[arms.faces].all(axis=1)]
         tip = vertices[own][np.argsort(vertices[own] @ (end - middle))[-12:]].mean(axis=0)
-        nail = _nail_direction(vertices[own], end, tip) if finger == 0 else FINGER_FRAMES[finger, :, 2]
+        nail = (
+            _nail_direction(vertices[own], end, tip) if finger == 0 else FINGER_FRAMES[finger, :, 2]
+        )
         end = section_centre(vertices, faces, end, frame_along(tip - middle, nail))
         if finger == 0:
             # MANO's thumb has a longer last bone and a shorter middle one than the anatomical joints give.
             end = end + 4 * MM * unit(middle - end)
-            middle = section_centre(vertices, faces, (middle + end) / 2, frame_along(end - middle, nail))
+            middle = section_centre(
+                vertices, faces, (middle + end) / 2, frame_along(end - middle, nail)
+            )
             middle = end + 30 * MM * unit(middle - end)
-            base = BASE_JOINTS[0] + MM * np.array([0.0, -2.0, 2.0])  # Moving it back out fills the thumb's ball.
+            base = BASE_JOINTS[0] + MM * np.array(
+                [0.0, -2.0, 2.0]
+            )  # Moving it back out fills the thumb's ball.
         else:
             middle = section_centre(vertices, faces, middle, frame_along(end - base, nail))
             base = base - KNUCKLE_SETBACKS[finger - 1] * unit(base) - 4 * MM * nail
@@ -154,11 +173,17 @@ def flat_skeletons(joints: np.ndarray, random: np.random.Generator) -> np.ndarra
 
 
 def flattened(
-    vertices: np.ndarray, joints: np.ndarray, nails: np.ndarray, flat: np.ndarray, weights: np.ndarray
+    vertices: np.ndarray,
+    joints: np.ndarray,
+    nails: np.ndarray,
+    flat: np.ndarray,
+    weights: np.ndarray,
 ) -> np.ndarray:
     """Carries the skin from one skeleton onto the other: straight fingers, and a forearm along -x."""
     anchors = [0, *BASES]
-    slide = RBFInterpolator(joints[anchors], flat[anchors] - joints[anchors], kernel="linear", degree=0)
+    slide = RBFInterpolator(
+        joints[anchors], flat[anchors] - joints[anchors], kernel="linear", degree=0
+    )
     elbow = vertices[-30:].mean(axis=0)
     forearm = (vertices - joints[0]) @ frame_along(joints[0] - elbow, UP)
     on_forearm = weights[:, FOREARM_BONE] + weights[:, HALF_WRIST_BONE] / 2
@@ -180,12 +205,18 @@ def flattened(
     return result + on_palm[:, None] * (vertices + slide(vertices))
 
 
-def shape_space(vertices: np.ndarray, joints: np.ndarray, hand_vertex_count: int) -> dict[str, np.ndarray]:
+def shape_space(
+    vertices: np.ndarray, joints: np.ndarray, hand_vertex_count: int
+) -> dict[str, np.ndarray]:
     """Principal components of skin and joints together, so that the two always move as one."""
     points = np.concatenate([joints, vertices], axis=1)
     mean, split = points.mean(axis=0), joints.shape[1]
-    importance = np.repeat([6.0, 1.0, 0.4], [split, hand_vertex_count, vertices.shape[1] - hand_vertex_count])
-    scores = np.linalg.svd(((points - mean) * importance[:, None]).reshape(len(points), -1), full_matrices=False)[0]
+    importance = np.repeat(
+        [6.0, 1.0, 0.4], [split, hand_vertex_count, vertices.shape[1] - hand_vertex_count]
+    )
+    scores = np.linalg.svd(
+        ((points - mean) * importance[:, None]).reshape(len(points), -1), full_matrices=False
+    )[0]
     scores = scores[:, :SHAPES] * np.sqrt(len(points))
     shapes = np.tensordot(scores.T, points - mean, 1) / len(points)
     shapes *= np.sign(shapes[:, :, 0].sum(axis=1))[:, None, None]
@@ -197,20 +228,27 @@ def shape_space(vertices: np.ndarray, joints: np.ndarray, hand_vertex_count: int
     }
 
 
-def fleshed_out(arms: Arms, joints: np.ndarray, random: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
+def fleshed_out(
+    arms: Arms, joints: np.ndarray, random: np.random.Generator
+) -> tuple[np.ndarray, np.ndarray]:
     """Everyone's vertices and joints; the fingertips stay on the skin."""
     mean, people = arms.vertices.mean(axis=0), len(arms.vertices)
     # Along normals that are smoothed, or the skin would tear at the nails' folds.
     nearness = np.exp(-((np.linalg.norm(mean - mean[:, None], axis=-1) / (2.5 * MM)) ** 2))
     normals = unit(nearness @ vertex_normals(mean, arms.faces))
     all_over = random.normal(FLESH, FLESH_DEVIATION, (people, 1))
-    pads = sum(MM * depth * np.exp(-(((mean / MM - at) / radii) ** 2).sum(axis=1)) for at, radii, depth in PADS)
+    pads = sum(
+        MM * depth * np.exp(-(((mean / MM - at) / radii) ** 2).sum(axis=1))
+        for at, radii, depth in PADS
+    )
     flesh = all_over + arms.on_finger @ FINGER_FLESH + pads * random.uniform(0.3, 1.7, (people, 1))
     in_web = np.exp(-(((mean - WEB) / WEB_RADII) ** 2).sum(axis=1))
     vertices = arms.vertices + flesh[..., None] * normals + in_web[:, None] * WEB_PULL
 
     joints = joints.copy()
-    joints[:, 4::4] += (all_over + FINGER_FLESH + 0.5 * MM)[..., None] * unit(joints[:, 4::4] - joints[:, 3::4])
+    joints[:, 4::4] += (all_over + FINGER_FLESH + 0.5 * MM)[..., None] * unit(
+        joints[:, 4::4] - joints[:, 3::4]
+    )
     return relaxation(arms.faces, 0.6 * in_web, 4) @ vertices, joints
 
 
@@ -222,10 +260,14 @@ def bake(sampled: dict[str, np.ndarray]) -> dict[str, np.ndarray]:
     weights = skin_weights(mean, mean_joints, arms.on_finger)
     flat = flat_skeletons(joints, random)
     people = zip(vertices, joints, flat, strict=True)
-    vertices = np.array([flattened(skin, relaxed, nails, straight, weights) for skin, relaxed, straight in people])
+    vertices = np.array(
+        [flattened(skin, relaxed, nails, straight, weights) for skin, relaxed, straight in people]
+    )
 
     elbow = [start for start, _ in rim(arms.faces)]
-    vertices[:, elbow, 0] = vertices[:, elbow, 0].min(axis=1, keepdims=True)  # A flat end, for a clean cap.
+    vertices[:, elbow, 0] = vertices[:, elbow, 0].min(
+        axis=1, keepdims=True
+    )  # A flat end, for a clean cap.
 
     scales = (1 + arms.sizes * LENGTH_DEVIATION / HAND_LENGTH)[:, None, None]
     hand_vertex_count = int((arms.vertices[:, :, 0].mean(axis=0) > HAND_ENDS_AT).sum())
@@ -239,9 +281,15 @@ def bake(sampled: dict[str, np.ndarray]) -> dict[str, np.ndarray]:
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("--cache", type=Path, required=True, help="an .npz that keeps anny's samples between runs")
-    parser.add_argument("--output", type=Path, required=True, help="the .npz to write; it must not exist")
+    parser = argparse.ArgumentParser(
+        description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
+    )
+    parser.add_argument(
+        "--cache", type=Path, required=True, help="an .npz that keeps anny's samples between runs"
+    )
+    parser.add_argument(
+        "--output", type=Path, required=True, help="the .npz to write; it must not exist"
+    )
     arguments = parser.parse_args()
     if arguments.output.exists():
         parser.error(f"{arguments.output} exists")

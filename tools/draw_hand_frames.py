@@ -15,9 +15,15 @@ from ipnet_ros.hand.state import MIRROR, HandState
 
 WIDTH, HEIGHT, PIXELS_PER_METRE = 400, 470, 2000
 AXIS_COLOURS = {"x": (40, 40, 220), "y": (40, 150, 30), "z": (220, 90, 20)}
-SPREAD = angles_from_degrees(index_mcp_abduction=14, ring_mcp_abduction=-12, little_mcp_abduction=-28)
+SPREAD = angles_from_degrees(
+    index_mcp_abduction=14, ring_mcp_abduction=-12, little_mcp_abduction=-28
+)
 OPEN_PINCH = angles_from_degrees(
-    thumb_cmc_flexion=15, thumb_cmc_abduction=45, thumb_ip_flexion=15, index_mcp_flexion=35, index_pip_flexion=40
+    thumb_cmc_flexion=15,
+    thumb_cmc_abduction=45,
+    thumb_ip_flexion=15,
+    index_mcp_flexion=35,
+    index_pip_flexion=40,
 )
 
 
@@ -26,11 +32,19 @@ def pixel(point: np.ndarray) -> tuple[int, int]:
     return round(x), round(y)
 
 
-def write(image: np.ndarray, text: str, at: tuple[int, int], colour: tuple[int, int, int], size: float = 0.6) -> None:
+def write(
+    image: np.ndarray,
+    text: str,
+    at: tuple[int, int],
+    colour: tuple[int, int, int],
+    size: float = 0.6,
+) -> None:
     cv2.putText(image, text, at, cv2.FONT_HERSHEY_SIMPLEX, size, colour, 1, cv2.LINE_AA)
 
 
-def panel(side: Side, title: str, angles: np.ndarray, turn_degrees: float) -> tuple[np.ndarray, HandState]:
+def panel(
+    side: Side, title: str, angles: np.ndarray, turn_degrees: float
+) -> tuple[np.ndarray, HandState]:
     """The fingers point up; with no turn, the back of the hand faces the viewer."""
     turn = Rotation.from_euler("yx", [turn_degrees * MIRROR[side][1], 20], degrees=True).as_matrix()
     rotation = turn @ np.array([[0.0, -1, 0], [-1, 0, 0], [0, 0, -1]])
@@ -44,9 +58,19 @@ def panel(side: Side, title: str, angles: np.ndarray, turn_degrees: float) -> tu
     return image, state
 
 
-def draw_axes(image: np.ndarray, origin: np.ndarray, rotation: np.ndarray, length: float = 0.04) -> None:
+def draw_axes(
+    image: np.ndarray, origin: np.ndarray, rotation: np.ndarray, length: float = 0.04
+) -> None:
     for (name, colour), axis in zip(AXIS_COLOURS.items(), rotation.T, strict=True):
-        cv2.arrowedLine(image, pixel(origin), pixel(origin + length * axis), colour, 2, cv2.LINE_AA, tipLength=0.15)
+        cv2.arrowedLine(
+            image,
+            pixel(origin),
+            pixel(origin + length * axis),
+            colour,
+            2,
+            cv2.LINE_AA,
+            tipLength=0.15,
+        )
         if length > 0.02:
             write(image, name, pixel(origin + 1.2 * length * axis), colour)
 
@@ -60,7 +84,9 @@ def row(side: Side) -> np.ndarray:
     draw_axes(
         keypoints,
         state.position,
-        np.linalg.lstsq(retargeting_keypoints(state), state.joints - state.position, rcond=None)[0].T,
+        np.linalg.lstsq(retargeting_keypoints(state), state.joints - state.position, rcond=None)[
+            0
+        ].T,
     )
     grasp, state = panel(side, "grasp_pose", OPEN_PINCH, -115)
     draw_axes(grasp, grasp_pose(state)[:3, 3], grasp_pose(state)[:3, :3], 0.03)
@@ -68,4 +94,8 @@ def row(side: Side) -> np.ndarray:
 
 
 if __name__ == "__main__":
-    cv2.imwrite(sys.argv[1], np.vstack([row(side) for side in SIDES[::-1]]), [cv2.IMWRITE_PNG_COMPRESSION, 9])
+    cv2.imwrite(
+        sys.argv[1],
+        np.vstack([row(side) for side in SIDES[::-1]]),
+        [cv2.IMWRITE_PNG_COMPRESSION, 9],
+    )

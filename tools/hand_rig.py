@@ -10,7 +10,13 @@ MM = 1e-3
 # MANO's mean joint centres over DexYCB's ten subjects, thumb to little finger.
 BASE_JOINTS = MM * np.array([[24, 29, -11], [90, 24, 0], [97, 0, 0], [84, -23, -6], [72, -39, -15]])
 BONE_LENGTHS = MM * np.array(
-    [[31.6, 27.9, 36.1], [34.2, 23.1, 24.2], [32.9, 24.1, 27.1], [30.2, 25.9, 24.7], [21.7, 19.7, 21.0]]
+    [
+        [31.6, 27.9, 36.1],
+        [34.2, 23.1, 24.2],
+        [32.9, 24.1, 27.1],
+        [30.2, 25.9, 24.7],
+        [21.7, 19.7, 21.0],
+    ]
 )
 HAND_LENGTH = BASE_JOINTS[2, 0] + BONE_LENGTHS[2].sum()
 
@@ -51,11 +57,24 @@ def rig_arrays() -> dict[str, np.ndarray]:
 
     along, down = FINGER_FRAMES[0, :, 0], np.array([0.0, 0.0, -1.0])
     out_of_palm = np.cross(along, down)
-    axes[0, BASE_HALF : BASE_TWIST + 1] = [down, down, out_of_palm / np.linalg.norm(out_of_palm), -along]
-    coupling[0, BASE_TWIST, [ANGLE_INDEX["thumb_cmc_flexion"], ANGLE_INDEX["thumb_cmc_abduction"]]] = THUMB_PRONATION
+    axes[0, BASE_HALF : BASE_TWIST + 1] = [
+        down,
+        down,
+        out_of_palm / np.linalg.norm(out_of_palm),
+        -along,
+    ]
+    coupling[
+        0, BASE_TWIST, [ANGLE_INDEX["thumb_cmc_flexion"], ANGLE_INDEX["thumb_cmc_abduction"]]
+    ] = THUMB_PRONATION
     coupling[0, MIDDLE_ABDUCTION, ANGLE_INDEX["thumb_mcp_abduction"]] = 1.0
 
     pivots = 1 + 4 * np.arange(5)[:, None] + np.array([0, 0, 0, 0, 0, 1, 1, 1, 2, 2])
     pivots[:, ARCH] = 0
     frames = np.concatenate([np.eye(3)[None], np.repeat(FINGER_FRAMES, 4, axis=0)])
-    return {"axes": axes, "pivots": pivots, "coupling": coupling, "carriers": CARRIERS, "frames": frames}
+    return {
+        "axes": axes,
+        "pivots": pivots,
+        "coupling": coupling,
+        "carriers": CARRIERS,
+        "frames": frames,
+    }

@@ -27,7 +27,9 @@ def skin_weights(vertices: np.ndarray, joints: np.ndarray, on_finger: np.ndarray
         blends = FINGER_BLENDS if finger else THUMB_BLENDS
         bend = [
             smoothstep((vertices - joint) @ unit(following - joint), start * MM, end * MM)
-            for joint, following, (start, end) in zip(fingers[finger, :3], fingers[finger, 1:], blends, strict=True)
+            for joint, following, (start, end) in zip(
+                fingers[finger, :3], fingers[finger, 1:], blends, strict=True
+            )
         ]
         if finger == 0:
             # The ball and the web swing with the thumb, but neither twist nor bend with it.
@@ -38,12 +40,22 @@ def skin_weights(vertices: np.ndarray, joints: np.ndarray, on_finger: np.ndarray
         else:
             metacarpal = hinge_bone(finger, ARCH)
             weights[:, metacarpal] = share * smoothstep(vertices[:, 0], 5 * MM, 55 * MM)
-            _hand_on(weights, metacarpal, hinge_bone(finger, BASE_HALF), hinge_bone(finger, CARRIERS[0]), bend[0])
+            _hand_on(
+                weights,
+                metacarpal,
+                hinge_bone(finger, BASE_HALF),
+                hinge_bone(finger, CARRIERS[0]),
+                bend[0],
+            )
         for joint, half in ((1, MIDDLE_HALF), (2, END_HALF)):
-            chain = (hinge_bone(finger, hinge) for hinge in (CARRIERS[joint - 1], half, CARRIERS[joint]))
+            chain = (
+                hinge_bone(finger, hinge) for hinge in (CARRIERS[joint - 1], half, CARRIERS[joint])
+            )
             _hand_on(weights, *chain, bend[joint])
 
-    weights[:, [hinge_bone(1, ARCH), hinge_bone(2, ARCH)]] = 0.0  # These metacarpals are part of the palm.
+    weights[:, [hinge_bone(1, ARCH), hinge_bone(2, ARCH)]] = (
+        0.0  # These metacarpals are part of the palm.
+    )
     weights[:, PALM_BONE] = 1.0 - weights.sum(axis=1)
     on_forearm = 1.0 - smoothstep(vertices[:, 0], *(MM * np.array(WRIST_BLEND)))
     _hand_on(weights, PALM_BONE, HALF_WRIST_BONE, FOREARM_BONE, on_forearm)
@@ -54,7 +66,10 @@ def sparse(weights: np.ndarray) -> dict[str, np.ndarray]:
     bones = np.argsort(-weights, axis=1, kind="stable")[:, :INFLUENCES]
     kept = np.take_along_axis(weights, bones, axis=1)
     kept[kept < 0.01] = 0.0
-    return {"bones": bones.astype(np.int64), "weights": (kept / kept.sum(axis=1, keepdims=True)).astype(np.float32)}
+    return {
+        "bones": bones.astype(np.int64),
+        "weights": (kept / kept.sum(axis=1, keepdims=True)).astype(np.float32),
+    }
 
 
 def _territories(vertices: np.ndarray, fingers: np.ndarray, on_finger: np.ndarray) -> np.ndarray:
@@ -66,7 +81,9 @@ def _territories(vertices: np.ndarray, fingers: np.ndarray, on_finger: np.ndarra
     thumb = smoothstep(nearest - distance_to_path(vertices, fingers[0]), -22 * MM, 26 * MM)[:, None]
     by_distance = np.hstack([thumb, (1 - thumb) * shares / shares.sum(axis=1, keepdims=True)])
     beyond_web = (vertices - fingers[0, 1]) @ unit(fingers[0, 2] - fingers[0, 1])
-    on_finger = np.column_stack([on_finger[:, 0] * smoothstep(beyond_web, 0.0, 25 * MM), on_finger[:, 1:]])
+    on_finger = np.column_stack(
+        [on_finger[:, 0] * smoothstep(beyond_web, 0.0, 25 * MM), on_finger[:, 1:]]
+    )
     return on_finger + (1.0 - on_finger.sum(axis=1, keepdims=True)) * by_distance
 
 

@@ -15,14 +15,19 @@ def decode_intrinsics(info: Any, rectified: bool = False) -> Intrinsics:
 
     `rectified` is for an image that was undistorted after the driver: P describes it, and K and D do not.
     """
-    k, d, p = (np.ravel(getattr(info, name if hasattr(info, name) else name.upper())).tolist() for name in "kdp")
+    k, d, p = (
+        np.ravel(getattr(info, name if hasattr(info, name) else name.upper())).tolist()
+        for name in "kdp"
+    )
     has_k, has_p = any(k[:6]), any(p[:8])
     coefficients: tuple[float, ...]
     if has_p and (rectified or not has_k):
         (fx, cx, fy, cy), coefficients, model = (p[0], p[2], p[5], p[6]), (), "plumb_bob"
     elif has_k:
         fx, cx, fy, cy = k[0], k[2], k[4], k[5]
-        coefficients, model = ((), "plumb_bob") if rectified else _distortion(d, info.distortion_model)
+        coefficients, model = (
+            ((), "plumb_bob") if rectified else _distortion(d, info.distortion_model)
+        )
     else:
         raise InputError("camera_info has neither K nor P: the camera is not calibrated")
     roi, across, down = info.roi, info.binning_x or 1, info.binning_y or 1
@@ -38,7 +43,9 @@ def decode_intrinsics(info: Any, rectified: bool = False) -> Intrinsics:
         model,
     )
     if intrinsics.cx == intrinsics.cy == 0:
-        raise InputError("camera_info puts the principal point at (0, 0): the camera is not calibrated")
+        raise InputError(
+            "camera_info puts the principal point at (0, 0): the camera is not calibrated"
+        )
     return intrinsics
 
 

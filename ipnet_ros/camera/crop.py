@@ -51,7 +51,9 @@ class Crop:
         Nearer things are pressed onto the near face. Farther things and holes lie on the far face, masked out.
         """
         axes, distance = self.camera_from_cube, math.hypot(*self.centre) / self.half_m
-        indices = _source_pixels(frame.intrinsics.lens, frame.width, frame.height, axes, distance, size)
+        indices = _source_pixels(
+            frame.intrinsics.lens, frame.width, frame.height, axes, distance, size
+        )
         return _lift(frame.metres_at(indices), axes, distance, self.half_m)
 
 
@@ -62,7 +64,9 @@ def _slopes(size: int, distance: float) -> np.ndarray:
 
 
 @kernel
-def _source_pixels(lens: Lens, width: int, height: int, axes: np.ndarray, distance: float, size: int) -> np.ndarray:
+def _source_pixels(
+    lens: Lens, width: int, height: int, axes: np.ndarray, distance: float, size: int
+) -> np.ndarray:
     indices = np.empty((size, size), np.int64)
     (xa, xb, xc), (ya, yb, yc), (za, zb, zc) = axes[0], axes[1], axes[2]
     slopes = _slopes(size, distance)
@@ -70,7 +74,9 @@ def _source_pixels(lens: Lens, width: int, height: int, axes: np.ndarray, distan
         b = slopes[row]
         for column in range(size):
             a = slopes[column]
-            u, v = project_point(lens, xa * a + xb * b + xc, ya * a + yb * b + yc, max(za * a + zb * b + zc, 1e-3))
+            u, v = project_point(
+                lens, xa * a + xb * b + xc, ya * a + yb * b + yc, max(za * a + zb * b + zc, 1e-3)
+            )
             inside = (u >= -0.5) & (u < width - 0.5) & (v >= -0.5) & (v < height - 0.5)
             indices[row, column] = int(v + 0.5) * width + int(u + 0.5) if inside else -1
     return indices
@@ -86,7 +92,9 @@ def _lift(depth: np.ndarray, axes: np.ndarray, distance: float, half_m: float) -
         b = slopes[row]
         for column in range(size):
             a = slopes[column]
-            along = depth[row, column] / (half_m * max(axes[2, 0] * a + axes[2, 1] * b + axes[2, 2], 1e-3))
+            along = depth[row, column] / (
+                half_m * max(axes[2, 0] * a + axes[2, 1] * b + axes[2, 2], 1e-3)
+            )
             foreground = 0 < along < far
             along = max(along, near) if foreground else far
             crop[0, row, column] = a * along

@@ -12,7 +12,9 @@ _FARTHEST_SCENE_M = 100.0
 
 def check_size(width: int, height: int) -> None:
     if not (0 < width <= MAX_SIDE and 0 < height <= MAX_SIDE):
-        raise InputError(f"the image is {width} x {height}; each side must be 1 to {MAX_SIDE} pixels")
+        raise InputError(
+            f"the image is {width} x {height}; each side must be 1 to {MAX_SIDE} pixels"
+        )
 
 
 def to_metres(depth: np.ndarray) -> np.ndarray:
@@ -24,7 +26,9 @@ def to_metres(depth: np.ndarray) -> np.ndarray:
         millimetres = depth.astype(np.float32)
         millimetres[depth == 65535] = 0
     else:
-        millimetres = np.rint(np.where((depth > 0) & (depth < 6e4), depth, 0).astype(np.float32) * np.float32(1000))
+        millimetres = np.rint(
+            np.where((depth > 0) & (depth < 6e4), depth, 0).astype(np.float32) * np.float32(1000)
+        )
     return millimetres * np.float32(0.001)
 
 
@@ -39,12 +43,19 @@ class DepthFrame:
         if depth.ndim == 3 and depth.shape[2] == 1:
             depth = depth[..., 0]
         if depth.ndim != 2:
-            raise InputError(f"depth must have one channel, but its shape is {depth.shape}; is it a colour image?")
+            raise InputError(
+                f"depth must have one channel, but its shape is {depth.shape}; is it a colour image?"
+            )
         if depth.dtype.kind != "f" and depth.dtype.str[1:] != "u2":
-            raise InputError(f"depth must be uint16 millimetres or floating-point metres, not {depth.dtype}")
+            raise InputError(
+                f"depth must be uint16 millimetres or floating-point metres, not {depth.dtype}"
+            )
         self.height, self.width = depth.shape
         check_size(self.width, self.height)
-        if (intrinsics.width or self.width, intrinsics.height or self.height) != (self.width, self.height):
+        if (intrinsics.width or self.width, intrinsics.height or self.height) != (
+            self.width,
+            self.height,
+        ):
             raise InputError(
                 f"the image is {self.width} x {self.height}, "
                 f"but its intrinsics are for {intrinsics.width} x {intrinsics.height}"

@@ -19,7 +19,11 @@ _QUANTISATION = struct.Struct("<4xff")
 def decode_depth(message: Any) -> np.ndarray:
     """uint16 millimetres or floating-point metres. The result may share the message's memory."""
     data = memoryview(message.data)
-    return _decode_compressed(message.format, data) if hasattr(message, "format") else _decode_raw(message, data)
+    return (
+        _decode_compressed(message.format, data)
+        if hasattr(message, "format")
+        else _decode_raw(message, data)
+    )
 
 
 def stamp_seconds(stamp: Any) -> float:
@@ -40,11 +44,17 @@ def _decode_raw(message: Any, data: memoryview) -> np.ndarray:
     width, height, step = message.width, message.height, message.step
     check_size(width, height)
     if step < width * native.itemsize:
-        raise InputError(f"the image's step is {step} bytes, too few for {width} pixels of {message.encoding}")
+        raise InputError(
+            f"the image's step is {step} bytes, too few for {width} pixels of {message.encoding}"
+        )
     if len(data) < step * height:
-        raise InputError(f"the image has {len(data)} bytes of data, but {height} rows of {step} need {step * height}")
+        raise InputError(
+            f"the image has {len(data)} bytes of data, but {height} rows of {step} need {step * height}"
+        )
     sent = native.newbyteorder(">" if message.is_bigendian else "<")
-    return np.ndarray((height, width), sent, data, strides=(step, sent.itemsize)).astype(native, copy=False)
+    return np.ndarray((height, width), sent, data, strides=(step, sent.itemsize)).astype(
+        native, copy=False
+    )
 
 
 def _decode_compressed(label: str, data: memoryview) -> np.ndarray:
@@ -55,7 +65,9 @@ def _decode_compressed(label: str, data: memoryview) -> np.ndarray:
     elif not separator or transport in ("compressedDepth", "compressedDepth png"):
         decode = _decode_png
     else:
-        raise InputError(f"the format {label[:60]!r} is not compressedDepth png or rvl; use .../compressedDepth")
+        raise InputError(
+            f"the format {label[:60]!r} is not compressedDepth png or rvl; use .../compressedDepth"
+        )
     if len(data) <= _QUANTISATION.size:
         raise InputError(f"the compressedDepth image has only {len(data)} bytes")
     values = decode(data[_QUANTISATION.size :])
@@ -64,7 +76,9 @@ def _decode_compressed(label: str, data: memoryview) -> np.ndarray:
 
 def _from_inverse_depth(values: np.ndarray, scale: float, offset: float) -> np.ndarray:
     if not (0 < scale < math.inf and math.isfinite(offset)):
-        raise InputError(f"the compressedDepth header holds an impossible quantisation, {scale:g} and {offset:g}")
+        raise InputError(
+            f"the compressedDepth header holds an impossible quantisation, {scale:g} and {offset:g}"
+        )
     with np.errstate(divide="ignore", over="ignore"):
         metres = np.float32(scale) / (values.astype(np.float32) - np.float32(offset))
     metres[values == 0] = 0

@@ -46,7 +46,9 @@ class Intrinsics:
         low, high = FOCAL_RANGE_PX
         for name, focal in (("fx", self.fx), ("fy", self.fy)):
             if not low <= focal <= high:
-                raise InputError(f"impossible intrinsics: {name} is {focal:g}, not {low:g} to {high:g} pixels")
+                raise InputError(
+                    f"impossible intrinsics: {name} is {focal:g}, not {low:g} to {high:g} pixels"
+                )
         for name, centre in (("cx", self.cx), ("cy", self.cy)):
             if not abs(centre) <= high:
                 raise InputError(f"impossible intrinsics: {name} is {centre:g}")
@@ -57,10 +59,14 @@ class Intrinsics:
 
     def _check_distortion(self) -> None:
         if self.distortion_model not in DISTORTION_MODELS:
-            raise InputError(f"distortion model {self.distortion_model!r} is not one of {', '.join(DISTORTION_MODELS)}")
+            raise InputError(
+                f"distortion model {self.distortion_model!r} is not one of {', '.join(DISTORTION_MODELS)}"
+            )
         most = 4 if self.is_fisheye else 8
         if not all(map(math.isfinite, self.distortion)) or any(self.distortion[most:]):
-            raise InputError(f"{self.distortion_model} takes up to {most} finite coefficients, not {self.distortion}")
+            raise InputError(
+                f"{self.distortion_model} takes up to {most} finite coefficients, not {self.distortion}"
+            )
 
     @property
     def is_fisheye(self) -> bool:
@@ -79,24 +85,35 @@ class Intrinsics:
     def project(self, points: ArrayLike) -> np.ndarray:
         """Pixels (..., 2) of points (..., 3); NaN behind the camera."""
         points = np.asarray(points, np.float64)
-        return _project(self.lens, np.array(points.reshape(-1, 3), order="C")).reshape(*points.shape[:-1], 2)
+        return _project(self.lens, np.array(points.reshape(-1, 3), order="C")).reshape(
+            *points.shape[:-1], 2
+        )
 
     def unproject(self, pixels: ArrayLike, z: ArrayLike) -> np.ndarray:
         """Points (..., 3) seen at pixels (..., 2) with depths z."""
-        rays: np.ndarray = (np.asarray(pixels, np.float64) - (self.cx, self.cy)) / (self.fx, self.fy)
+        rays: np.ndarray = (np.asarray(pixels, np.float64) - (self.cx, self.cy)) / (
+            self.fx,
+            self.fy,
+        )
         if not self.is_pinhole and rays.size:
             flat, unit = rays.reshape(-1, 1, 2), np.eye(3)
             if self.is_fisheye:
-                rays = cv2.fisheye.undistortPoints(flat, unit, np.array(self.lens[4:8])).reshape(rays.shape)
+                rays = cv2.fisheye.undistortPoints(flat, unit, np.array(self.lens[4:8])).reshape(
+                    rays.shape
+                )
             else:
                 rays = _undistort(flat, np.array(self.lens[4:12])).reshape(rays.shape)
-        return np.concatenate([rays, np.ones_like(rays[..., :1])], axis=-1) * np.asarray(z)[..., None]
+        return (
+            np.concatenate([rays, np.ones_like(rays[..., :1])], axis=-1) * np.asarray(z)[..., None]
+        )
 
 
 def _undistort(rays: np.ndarray, coefficients: np.ndarray) -> np.ndarray:
     # OpenCV's default of five iterations leaves pixels of error on a wide lens; OpenCV 5 renames the longer form.
     undistort = getattr(cv2, "undistortPointsIter", cv2.undistortPoints)
-    return undistort(rays, np.eye(3), coefficients, R=np.eye(3), P=np.eye(3), criteria=_UNTIL_CONVERGED)
+    return undistort(
+        rays, np.eye(3), coefficients, R=np.eye(3), P=np.eye(3), criteria=_UNTIL_CONVERGED
+    )
 
 
 @kernel
@@ -109,7 +126,9 @@ def project_point(lens: Lens, x: float, y: float, z: float) -> tuple[float, floa
         radius = math.sqrt(r2) + 1e-12
         angle = math.atan(radius)
         a2 = angle * angle
-        gain = angle / radius * (1 + a2 * (lens[4] + a2 * (lens[5] + a2 * (lens[6] + a2 * lens[7]))))
+        gain = (
+            angle / radius * (1 + a2 * (lens[4] + a2 * (lens[5] + a2 * (lens[6] + a2 * lens[7]))))
+        )
         return lens[0] * x * gain + lens[2], lens[1] * y * gain + lens[3]
     gain = 1 + r2 * (lens[4] + r2 * (lens[5] + r2 * lens[8]))
     gain /= 1 + r2 * (lens[9] + r2 * (lens[10] + r2 * lens[11]))

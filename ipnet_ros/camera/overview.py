@@ -23,7 +23,9 @@ _DIAGONAL = math.sqrt(0.5)
 class Overview:
     def __init__(self, frame: DepthFrame) -> None:
         lens = frame.intrinsics
-        focal = min(OVERVIEW_FOCAL_PX, _LONGEST_SIDE / max(frame.width / lens.fx, frame.height / lens.fy))
+        focal = min(
+            OVERVIEW_FOCAL_PX, _LONGEST_SIDE / max(frame.width / lens.fx, frame.height / lens.fy)
+        )
         self._intrinsics = lens
         self._step = (lens.fx / focal, lens.fy / focal)
         self.depth = frame.metres_at(_grid(frame.width, frame.height, *self._step))
@@ -44,13 +46,17 @@ class Overview:
         """For each detector cell, the nearest surface in it or in the cells around; inf where there is none."""
         nearest = np.where(self.depth > 0, self.depth, np.float32(np.inf))
         block = np.ones((3 * DETECTOR_STRIDE,) * 2, np.uint8)
-        nearest = cv2.erode(nearest, block, anchor=(DETECTOR_STRIDE,) * 2, borderType=cv2.BORDER_REPLICATE)
+        nearest = cv2.erode(
+            nearest, block, anchor=(DETECTOR_STRIDE,) * 2, borderType=cv2.BORDER_REPLICATE
+        )
         return nearest[::DETECTOR_STRIDE, ::DETECTOR_STRIDE]
 
     def typical_depth(self, row: int, column: int) -> float:
         """Of one detector cell. Holes count as 0, so it is taken from beyond the median."""
         top, left = DETECTOR_STRIDE * row, DETECTOR_STRIDE * column
-        depths = sorted(self.depth[top : top + DETECTOR_STRIDE, left : left + DETECTOR_STRIDE].ravel().tolist())
+        depths = sorted(
+            self.depth[top : top + DETECTOR_STRIDE, left : left + DETECTOR_STRIDE].ravel().tolist()
+        )
         return depths[len(depths) * 2 // 3]
 
 
@@ -90,10 +96,17 @@ def _features(depth: np.ndarray) -> np.ndarray:
             (up, down), (left, right) = _either_side(row, 1, height), _either_side(column, 1, width)
             features[0, row, column] = 1
             features[1, row, column] = 3 / (1 + 2 * z) - 1
-            features[2, row, column] = _behind(depth[row, right], z, unit) - _behind(depth[row, left], z, unit)
-            features[3, row, column] = _behind(depth[down, column], z, unit) - _behind(depth[up, column], z, unit)
+            features[2, row, column] = _behind(depth[row, right], z, unit) - _behind(
+                depth[row, left], z, unit
+            )
+            features[3, row, column] = _behind(depth[down, column], z, unit) - _behind(
+                depth[up, column], z, unit
+            )
             for ring in range(2):  # of eight pixels
-                reach, unit = _RING_RADII_M[ring] * pixels_per_metre, np.float32(0.5 * _RING_RADII_M[ring])
+                reach, unit = (
+                    _RING_RADII_M[ring] * pixels_per_metre,
+                    np.float32(0.5 * _RING_RADII_M[ring]),
+                )
                 straight, diagonal, total = int(reach), int(reach * _DIAGONAL), np.float32(0)
                 for other in _either_side(row, straight, height):
                     total += _behind(depth[other, column], z, unit)
@@ -101,6 +114,8 @@ def _features(depth: np.ndarray) -> np.ndarray:
                     total += _behind(depth[row, other], z, unit)
                 left, right = _either_side(column, diagonal, width)
                 for other in _either_side(row, diagonal, height):
-                    total += _behind(depth[other, left], z, unit) + _behind(depth[other, right], z, unit)
+                    total += _behind(depth[other, left], z, unit) + _behind(
+                        depth[other, right], z, unit
+                    )
                 features[4 + ring, row, column] = total / 4
     return features

@@ -20,7 +20,9 @@ def decode_rvl(data: bytes | memoryview) -> np.ndarray:
     words = np.frombuffer(data, "<u4", (len(data) - _SIZE.size) // 4, _SIZE.size).astype(np.int64)
     image = np.zeros((height, width), np.uint16)
     if not _unpack(words, image.reshape(-1)):
-        raise InputError(f"the RVL data is cut short or damaged: it is not a {width} x {height} image")
+        raise InputError(
+            f"the RVL data is cut short or damaged: it is not a {width} x {height} image"
+        )
     return image
 
 

@@ -33,9 +33,12 @@ DEFAULT_MINUTES = 7.5
 
 def adapt(
     path: inputs.Input,
-    output: Annotated[Path, Option("--output", "-o", help="The weights file to write.")] = Path("adapted.safetensors"),
+    output: Annotated[Path, Option("--output", "-o", help="The weights file to write.")] = Path(
+        "adapted.safetensors"
+    ),
     minutes: Annotated[
-        float | None, Option(help="Train for this long.", show_default=f"{DEFAULT_MINUTES}, without --samples")
+        float | None,
+        Option(help="Train for this long.", show_default=f"{DEFAULT_MINUTES}, without --samples"),
     ] = None,
     samples: Annotated[int | None, Option(help="Train on this many samples.")] = None,
     topic: inputs.Topic = None,
@@ -62,7 +65,11 @@ def adapt(
     """
     if output.is_dir() or not output.parent.is_dir():
         raise OptionError(f"--output must name a file in a folder that exists, not {output}")
-    if output.exists() and output.suffix != ".safetensors" and output.resolve().is_relative_to(path.resolve()):
+    if (
+        output.exists()
+        and output.suffix != ".safetensors"
+        and output.resolve().is_relative_to(path.resolve())
+    ):
         raise OptionError(f"--output {output} would replace the recording, or a part of it")
     refuse_overwrite(output, overwrite)
     budget = Budget(samples, DEFAULT_MINUTES if samples is None and minutes is None else minutes)
@@ -75,8 +82,16 @@ def adapt(
     from ipnet_ros.training.loop import keep_freed_memory
 
     keep_freed_memory()
-    reading, faults = ReadOptions(fps, pattern, topic, camera_info_topic, camera_info, rectified, depth_scale), Faults()
-    tracking = {"side": side, "device": device, "weights": weights, "detector_weights": detector_weights}
+    reading, faults = (
+        ReadOptions(fps, pattern, topic, camera_info_topic, camera_info, rectified, depth_scale),
+        Faults(),
+    )
+    tracking = {
+        "side": side,
+        "device": device,
+        "weights": weights,
+        "detector_weights": detector_weights,
+    }
     # Beside the output, so that a folder which cannot be written to is found out before the work.
     scratch = tempfile.TemporaryDirectory(prefix=".adapt-", dir=output.parent)
     with scratch as folder, closing(open_recording(path, reading)) as recording:
@@ -95,10 +110,16 @@ def adapt(
                 finished = adaptation.train(run, advance)
             with _frames("Checking", recording, Faults()) as frames:
                 improved = adaptation.compare(frames, run.weights)
-            write_atomically(output, (run.weights if improved else adaptation.old_weights).read_bytes())
+            write_atomically(
+                output, (run.weights if improved else adaptation.old_weights).read_bytes()
+            )
 
     print_figures({**adaptation.figures, "finished": finished, "faults": faults.count}, as_json)
-    say(f"Wrote {output}" if improved else f"The new weights did worse, so {output} is a copy of the old ones")
+    say(
+        f"Wrote {output}"
+        if improved
+        else f"The new weights did worse, so {output} is a copy of the old ones"
+    )
     if is_stopped() or not finished:
         raise typer.Exit(ExitStatus.INTERRUPTED)
     if faults.count:
@@ -106,7 +127,9 @@ def adapt(
 
 
 @contextmanager
-def _frames(description: str, recording: "Recording", faults: "Faults") -> Iterator[Iterator["RecordedFrame"]]:
+def _frames(
+    description: str, recording: "Recording", faults: "Faults"
+) -> Iterator[Iterator["RecordedFrame"]]:
     def counted() -> Iterator["RecordedFrame"]:
         for frame in recording.frames(faults):
             yield frame

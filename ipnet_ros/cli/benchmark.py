@@ -13,7 +13,8 @@ Rows = list[dict[str, Any]]
 
 def benchmark(
     part: Annotated[
-        list[str] | None, Option(help="tracker (at VGA), sizes, back-ends, paper or node; may be repeated. [all]")
+        list[str] | None,
+        Option(help="tracker (at VGA), sizes, back-ends, paper or node; may be repeated. [all]"),
     ] = None,
     estimator: Annotated[
         list[str] | None, Option(help="ipnet or keypoint_transformer; may be repeated. [both]")
@@ -47,23 +48,42 @@ def _print_tracker(rows: Rows) -> None:
     for row in rows:
         heading = "{estimator} on {device}, {back_end}".format(**row)
         heading += f"; peak memory {row['peak_memory_mb']:.0f} MB" if row["peak_memory_mb"] else ""
-        steps = {step: "{median_ms:.2f} ({p99_ms:.2f})".format(**times) for step, times in row["steps"].items()}
-        means = {"track mean": row["track_mean_ms"], "track CPU": row["track_cpu_ms"], "found": row["hands_found"]}
-        tables.setdefault(heading, {})["{size[0]} x {size[1]}, {hands} hands".format(**row)] = means | steps
+        steps = {
+            step: "{median_ms:.2f} ({p99_ms:.2f})".format(**times)
+            for step, times in row["steps"].items()
+        }
+        means = {
+            "track mean": row["track_mean_ms"],
+            "track CPU": row["track_cpu_ms"],
+            "found": row["hands_found"],
+        }
+        tables.setdefault(heading, {})["{size[0]} x {size[1]}, {hands} hands".format(**row)] = (
+            means | steps
+        )
     for heading, table in tables.items():
-        print(f"\n{heading}. Milliseconds: median (99th percentile) over the frames in which a step ran.")
+        print(
+            f"\n{heading}. Milliseconds: median (99th percentile) over the frames in which a step ran."
+        )
         fullest = max(table.values(), key=len)
-        print_figures({name: dict.fromkeys(fullest) | cells for name, cells in table.items()}, as_json=False)
+        print_figures(
+            {name: dict.fromkeys(fullest) | cells for name, cells in table.items()}, as_json=False
+        )
 
 
 def _print_paper(rows: Rows) -> None:
     print("\nIPNet's paper config: the network alone, on one crop.")
-    print_figures({f"{row.pop('device')}, {row.pop('back_end')}": row for row in rows}, as_json=False)
+    print_figures(
+        {f"{row.pop('device')}, {row.pop('back_end')}": row for row in rows}, as_json=False
+    )
 
 
 def _print_node(rows: Rows) -> None:
-    print("\nThe node, from image published to hands received: 640 x 480, one hand; joints, TF and mesh subscribed.")
-    print_figures({f"{row.pop('device')}, {row.pop('camera_hz')} Hz": row for row in rows}, as_json=False)
+    print(
+        "\nThe node, from image published to hands received: 640 x 480, one hand; joints, TF and mesh subscribed."
+    )
+    print_figures(
+        {f"{row.pop('device')}, {row.pop('camera_hz')} Hz": row for row in rows}, as_json=False
+    )
 
 
 _PRINTERS = {"tracker": _print_tracker, "paper": _print_paper, "node": _print_node}

@@ -10,9 +10,14 @@ from ipnet_ros.cli.options import say
 if TYPE_CHECKING:
     from ipnet_ros.datasets.public.dataset import Dataset
 
-Name = Annotated[str | None, Option("--dataset", help="nyu, icvl, msra, dexycb, ho3d, h2o3d or interhand.")]
+Name = Annotated[
+    str | None, Option("--dataset", help="nyu, icvl, msra, dexycb, ho3d, h2o3d or interhand.")
+]
 Root = Annotated[Path | None, Option(help="The folder in which the data set was unpacked.")]
-Setup = Annotated[str | None, Option(help="DexYCB: s0 to s3. MSRA15: p0 to p8, left out. ICVL: seq1 or seq2 alone.")]
+Setup = Annotated[
+    str | None,
+    Option(help="DexYCB: s0 to s3. MSRA15: p0 to p8, left out. ICVL: seq1 or seq2 alone."),
+]
 
 
 def key(name: str) -> str:

@@ -8,7 +8,14 @@ from typer import Option
 
 from ipnet_ros.cli import datasets, inputs
 from ipnet_ros.cli.evaluate_pairs import score_pairs, write_attention
-from ipnet_ros.cli.options import AsJson, Overwrite, print_figures, progress_bar, refuse_overwrite, say
+from ipnet_ros.cli.options import (
+    AsJson,
+    Overwrite,
+    print_figures,
+    progress_bar,
+    refuse_overwrite,
+    say,
+)
 from ipnet_ros.errors import OptionError
 
 _SCENES, _SECONDS = 100, 30.0
@@ -24,42 +31,81 @@ def evaluate(
     detector_weights: inputs.DetectorWeights = None,
     estimator: Annotated[str | None, Option(help="auto, ipnet or keypoint_transformer.")] = None,
     scenes: Annotated[
-        int | None, Option(min=1, help="Scenes for each sensor, free and holding.", show_default=str(_SCENES))
+        int | None,
+        Option(min=1, help="Scenes for each sensor, free and holding.", show_default=str(_SCENES)),
     ] = None,
-    streams: Annotated[bool, Option("--streams", help="Measure jitter, lag and ids on moving hands.")] = False,
-    seconds: Annotated[float, Option(min=1, help="The length of each sensor's endurance stream.")] = _SECONDS,
-    two_hands: Annotated[bool, Option("--two-hands", help="Use the suite of touching hands and objects.")] = False,
-    noisy_keypoints: Annotated[str | None, Option(help="With --two-hands: 30 are `added`, or only 30 `kept`.")] = None,
+    streams: Annotated[
+        bool, Option("--streams", help="Measure jitter, lag and ids on moving hands.")
+    ] = False,
+    seconds: Annotated[
+        float, Option(min=1, help="The length of each sensor's endurance stream.")
+    ] = _SECONDS,
+    two_hands: Annotated[
+        bool, Option("--two-hands", help="Use the suite of touching hands and objects.")
+    ] = False,
+    noisy_keypoints: Annotated[
+        str | None, Option(help="With --two-hands: 30 are `added`, or only 30 `kept`.")
+    ] = None,
     attention: Annotated[
-        str | None, Option(metavar="JOINT", help="Draw to --output what a joint, such as left_index_tip, attends to.")
+        str | None,
+        Option(
+            metavar="JOINT",
+            help="Draw to --output what a joint, such as left_index_tip, attends to.",
+        ),
     ] = None,
-    scene: Annotated[int | None, Option(min=0, help="The two-hand scene for --attention.", show_default="0")] = None,
+    scene: Annotated[
+        int | None, Option(min=0, help="The two-hand scene for --attention.", show_default="0")
+    ] = None,
     dataset: datasets.Name = None,
     root: datasets.Root = None,
     setup: datasets.Setup = None,
     split: Annotated[str | None, Option(help="train, val or test.", show_default="test")] = None,
     centre: Annotated[
-        Centre | None, Option(help="Crop about the labels, as papers do, or by our detector.", show_default="true")
+        Centre | None,
+        Option(
+            help="Crop about the labels, as papers do, or by our detector.", show_default="true"
+        ),
     ] = None,
-    predictions: Annotated[Path | None, Option(help="Score this result file; no network is run.")] = None,
-    output: Annotated[Path | None, Option("--output", "-o", help="Write the set's result or submission file.")] = None,
-    report: Annotated[Path | None, Option(help="A folder for the curves, the worst frames and the figures.")] = None,
-    mano_path: Annotated[Path | None, Option(help="Your MANO_RIGHT.pkl, for meshes in HO-3D's submission.")] = None,
+    predictions: Annotated[
+        Path | None, Option(help="Score this result file; no network is run.")
+    ] = None,
+    output: Annotated[
+        Path | None, Option("--output", "-o", help="Write the set's result or submission file.")
+    ] = None,
+    report: Annotated[
+        Path | None, Option(help="A folder for the curves, the worst frames and the figures.")
+    ] = None,
+    mano_path: Annotated[
+        Path | None, Option(help="Your MANO_RIGHT.pkl, for meshes in HO-3D's submission.")
+    ] = None,
     device: Annotated[str, Option(help="auto, cpu or cuda.")] = "auto",
     overwrite: Overwrite = False,
     as_json: AsJson = False,
 ) -> None:
     """Score the tracker on the simulated suite, whole frames with our own detector; or score on a public --dataset."""
     networks = {"weights": weights, "detector_weights": detector_weights, "estimator": estimator}
-    on_suite = {"scenes": scenes, "streams": streams, "two_hands": two_hands, "noisy_keypoints": noisy_keypoints}
-    on_dataset = {"root": root, "setup": setup, "split": split, "centre": centre, "predictions": predictions}
+    on_suite = {
+        "scenes": scenes,
+        "streams": streams,
+        "two_hands": two_hands,
+        "noisy_keypoints": noisy_keypoints,
+    }
+    on_dataset = {
+        "root": root,
+        "setup": setup,
+        "split": split,
+        "centre": centre,
+        "predictions": predictions,
+    }
     on_dataset |= {"report": report, "mano_path": mano_path}
     options = {**networks, "estimator": estimator or "auto", "device": device}
 
     if dataset is not None:
         _refuse("does not go with --dataset", **on_suite, attention=attention, scene=scene)
         if predictions:
-            _refuse("does not go with --predictions, which runs no network", **networks, centre=centre)
+            _refuse(
+                "does not go with --predictions, which runs no network", **networks, centre=centre
+            )
         if centre is not Centre.DETECTOR:
             _refuse("needs --centre detector", detector_weights=detector_weights)
         if root is None:
@@ -89,7 +135,9 @@ def evaluate(
         _refuse("has one hand, so it does not go with the two-hand suite", streams=streams)
         print_figures(score_pairs(options, scenes or _SCENES, noisy_keypoints), as_json)
     else:
-        print_figures(_score_one_hand(options, scenes or _SCENES, seconds if streams else None), as_json)
+        print_figures(
+            _score_one_hand(options, scenes or _SCENES, seconds if streams else None), as_json
+        )
 
 
 def _refuse(reason: str, **options: Any) -> None:
@@ -99,7 +147,9 @@ def _refuse(reason: str, **options: Any) -> None:
             raise OptionError(f"--{name.replace('_', '-')} {reason}")
 
 
-def _score_one_hand(options: dict[str, Any], scenes: int, stream_seconds: float | None) -> dict[str, Any]:
+def _score_one_hand(
+    options: dict[str, Any], scenes: int, stream_seconds: float | None
+) -> dict[str, Any]:
     from ipnet_ros.evaluation.scoring import score_suite
     from ipnet_ros.evaluation.streams import score_streams
     from ipnet_ros.evaluation.suite import SENSORS, SUITE_VERSION

@@ -38,20 +38,30 @@ class Outputs:
             refuse_overwrite(path, overwrite)
             if not path.parent.is_dir():
                 raise OptionError(f"there is no folder {path.parent} to write to")
-        if self.results and (self.results.suffix != dataset.results_suffix or self.results.is_dir()):
-            raise OptionError(f"{dataset.title}'s results go in a {dataset.results_suffix} file, not {self.results}")
+        if self.results and (
+            self.results.suffix != dataset.results_suffix or self.results.is_dir()
+        ):
+            raise OptionError(
+                f"{dataset.title}'s results go in a {dataset.results_suffix} file, not {self.results}"
+            )
         if self.report and self.report.is_file():
             raise OptionError(f"--report takes a folder, but {self.report} is a file")
         if self.report and find_spec("matplotlib") is None:
             raise OptionError("--report needs matplotlib: pip install 'ipnet_ros[plots]'")
         if self.mano_path and not (self.results and dataset.title == "HO-3D"):
-            raise OptionError("--mano-path adds meshes to HO-3D's --output, and has no other use here")
+            raise OptionError(
+                "--mano-path adds meshes to HO-3D's --output, and has no other use here"
+            )
 
 
-def evaluate_dataset(dataset: Dataset, source: Path | Networks, outputs: Outputs, as_json: bool) -> None:
+def evaluate_dataset(
+    dataset: Dataset, source: Path | Networks, outputs: Outputs, as_json: bool
+) -> None:
     """`source` is a file of predictions, or the networks to run."""
     if dataset.hands == 1 and dataset.lacks_joints and not outputs.results:
-        raise InputError(f"there is nothing to score: {dataset.remarks[0]}, or write a submission with --output")
+        raise InputError(
+            f"there is nothing to score: {dataset.remarks[0]}, or write a submission with --output"
+        )
     warn_of(dataset)
     mano = load_mano(outputs.mano_path) if outputs.mano_path else None
     if isinstance(source, Path):
@@ -67,7 +77,10 @@ def evaluate_dataset(dataset: Dataset, source: Path | Networks, outputs: Outputs
     with progress_bar("Reading labels", len(dataset)) as advance:
         truth = Truth.of(dataset, advance)
     errors = joint_errors(dataset, truth, poses)
-    figures: Figures = {"dataset": dataset.title, **({"setup": dataset.setup} if dataset.setup else {})}
+    figures: Figures = {
+        "dataset": dataset.title,
+        **({"setup": dataset.setup} if dataset.setup else {}),
+    }
     figures |= {"split": dataset.split, "frames": len(dataset), **origin}
     figures |= summarise(dataset, truth, poses, errors) | more
     _warn_of_gaps(dataset, figures)
@@ -90,13 +103,26 @@ def _run(dataset: Dataset, networks: Networks) -> tuple[Poses, Figures, Figures]
             poses = answer_all(dataset, method, advance)
         except FileNotFoundError as error:
             raise dataset.wrong_folder(os.path.relpath(error.filename, dataset.root)) from error
-    origin = {"network": network.info["kind"], "weights": options.weights or "shipped", "crop_centre": method.centre}
-    return poses, origin, score_objects(dataset, poses) if method.finds_objects and dataset.has_objects else {}
+    origin = {
+        "network": network.info["kind"],
+        "weights": options.weights or "shipped",
+        "crop_centre": method.centre,
+    }
+    return (
+        poses,
+        origin,
+        score_objects(dataset, poses) if method.finds_objects and dataset.has_objects else {},
+    )
 
 
 def _meshes(mano: ManoModel, poses: Poses) -> dict[int, np.ndarray]:
-    hands = {index: joints for index, (joints,) in enumerate(poses.joints) if np.isfinite(joints).all()}
-    return {index: mano.skin(mano.fit(fit_hand(joints, "right")), "right")[0] for index, joints in hands.items()}
+    hands = {
+        index: joints for index, (joints,) in enumerate(poses.joints) if np.isfinite(joints).all()
+    }
+    return {
+        index: mano.skin(mano.fit(fit_hand(joints, "right")), "right")[0]
+        for index, joints in hands.items()
+    }
 
 
 def _warn_of_gaps(dataset: Dataset, figures: Figures) -> None:
@@ -107,20 +133,34 @@ def _warn_of_gaps(dataset: Dataset, figures: Figures) -> None:
             "landmarks that differ; the figures do not compare with published ones"
         )
     if figures.get("found", 1) < 1:
-        say(f"warning: {1 - figures['found']:.2%} of the hands have no answer; mean errors leave them out")
+        say(
+            f"warning: {1 - figures['found']:.2%} of the hands have no answer; mean errors leave them out"
+        )
 
 
 def _print(figures: Figures, as_json: bool) -> None:
     if not as_json:
         groups = {name: value for name, value in figures.items() if isinstance(value, dict)}
         figures = {name: value for name, value in figures.items() if name not in groups}
-        figures |= {f"{name} {part}": value for name, group in groups.items() for part, value in group.items()}
-        figures = {name: f"{value:.3f}" if isinstance(value, float) else value for name, value in figures.items()}
+        figures |= {
+            f"{name} {part}": value
+            for name, group in groups.items()
+            for part, value in group.items()
+        }
+        figures = {
+            name: f"{value:.3f}" if isinstance(value, float) else value
+            for name, value in figures.items()
+        }
     print_figures(figures, as_json)
 
 
 def _write_report(
-    folder: Path, figures: Figures, dataset: Dataset, truth: Truth, poses: Poses, errors: dict[str, Any]
+    folder: Path,
+    figures: Figures,
+    dataset: Dataset,
+    truth: Truth,
+    poses: Poses,
+    errors: dict[str, Any],
 ) -> None:
     from ipnet_ros.evaluation.public.report import plot_curves, plot_worst_frames
 

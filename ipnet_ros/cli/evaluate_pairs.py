@@ -11,7 +11,9 @@ from ipnet_ros.errors import OptionError
 _KIND = "keypoint_transformer"
 
 
-def score_pairs(options: dict[str, Any], scenes: int, noisy_keypoints: str | None = None) -> dict[str, Any]:
+def score_pairs(
+    options: dict[str, Any], scenes: int, noisy_keypoints: str | None = None
+) -> dict[str, Any]:
     """`options` are the tracker's. It is told each scene's object if its estimator is the Keypoint Transformer."""
     from ipnet_ros.evaluation.pair_scoring import score_pair_suite
     from ipnet_ros.evaluation.pair_suite import PAIR_SUITE_VERSION
@@ -37,8 +39,12 @@ def score_pairs(options: dict[str, Any], scenes: int, noisy_keypoints: str | Non
             tracker.estimator.network = noisy
         return tracker
 
-    with progress_bar(f"Two-hand suite version {PAIR_SUITE_VERSION}", 2 * len(SENSORS) * scenes) as advance:
-        return score_pair_suite(lambda name: tracker_for(name if sees_objects else ""), scenes, advance)
+    with progress_bar(
+        f"Two-hand suite version {PAIR_SUITE_VERSION}", 2 * len(SENSORS) * scenes
+    ) as advance:
+        return score_pair_suite(
+            lambda name: tracker_for(name if sees_objects else ""), scenes, advance
+        )
 
 
 def write_attention(weights: Path | None, joint: str, scene: int, output: Path) -> None:
@@ -51,7 +57,9 @@ def write_attention(weights: Path | None, joint: str, scene: int, output: Path) 
     from ipnet_ros.tracking.estimator_choice import weights_path
 
     if output.suffix.lower() != ".png":
-        raise OptionError(f"the attention picture is a PNG, so its name must end in .png, not {output.name}")
+        raise OptionError(
+            f"the attention picture is a PNG, so its name must end in .png, not {output.name}"
+        )
     *_, case = pair_cases("active_stereo", False, scene + 1)
     picture = attention_picture(weights_path(str(weights or ""), _KIND), joint, case)
     output.write_bytes(cv2.imencode(".png", picture)[1].tobytes())

@@ -8,18 +8,31 @@ from typer import Option
 
 from ipnet_ros.errors import OptionError
 
-Input = Annotated[Path, typer.Argument(metavar="INPUT", help="A folder of depth images, a rosbag2 or a ROS 1 bag.")]
+Input = Annotated[
+    Path,
+    typer.Argument(metavar="INPUT", help="A folder of depth images, a rosbag2 or a ROS 1 bag."),
+]
 Topic = Annotated[str | None, Option(help="A bag's depth topic, if it has several.")]
 CameraInfoTopic = Annotated[str | None, Option(help="Its CameraInfo, if that is not beside it.")]
-CameraInfoFile = Annotated[Path | None, Option(help="A calibration file to use instead of the input's.")]
-Rectified = Annotated[bool, Option("--rectified", help="The images are undistorted: use P, not K and D.")]
+CameraInfoFile = Annotated[
+    Path | None, Option(help="A calibration file to use instead of the input's.")
+]
+Rectified = Annotated[
+    bool, Option("--rectified", help="The images are undistorted: use P, not K and D.")
+]
 Pattern = Annotated[str | None, Option(help="Which of a folder's files to read, as in 'depth_*'.")]
 Fps = Annotated[float, Option(help="The rate that stamps a folder's images.")]
 DepthScale = Annotated[float, Option(help="Metres per unit of 16-bit depth.")]
 OnlySide = Annotated[str, Option(help="any, left or right.")]
-Workspace = Annotated[str, Option(metavar="BOX", help="Follow hands only in x,y,z,x,y,z: min, then max.")]
-Excluded = Annotated[list[str] | None, Option(metavar="BOX", help="Ignore hands in it; may be repeated.")]
-PoseWeights = Annotated[Path | None, Option(help="Pose weights to use instead of the shipped ones.")]
+Workspace = Annotated[
+    str, Option(metavar="BOX", help="Follow hands only in x,y,z,x,y,z: min, then max.")
+]
+Excluded = Annotated[
+    list[str] | None, Option(metavar="BOX", help="Ignore hands in it; may be repeated.")
+]
+PoseWeights = Annotated[
+    Path | None, Option(help="Pose weights to use instead of the shipped ones.")
+]
 DetectorWeights = Annotated[Path | None, Option(help="The same for the detector.")]
 
 

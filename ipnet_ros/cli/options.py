@@ -41,8 +41,14 @@ def progress_bar(description: str, total: float | None) -> Iterator[Callable[...
     from rich.progress import MofNCompleteColumn, Progress, TextColumn
 
     console = Console(stderr=True)
-    columns = (*Progress.get_default_columns(), MofNCompleteColumn(), TextColumn("{task.fields[note]}", markup=False))
-    with Progress(*columns, console=console, transient=True, disable=not console.is_terminal) as progress:
+    columns = (
+        *Progress.get_default_columns(),
+        MofNCompleteColumn(),
+        TextColumn("{task.fields[note]}", markup=False),
+    )
+    with Progress(
+        *columns, console=console, transient=True, disable=not console.is_terminal
+    ) as progress:
         task = progress.add_task(description, total=total, note="")
         yield lambda amount=1, note="": progress.update(task, advance=amount, note=note)
 
@@ -68,12 +74,17 @@ def print_figures(figures: Mapping[str, Any], as_json: bool) -> None:
         return
     if figures and all(isinstance(row, Mapping) for row in figures.values()):
         columns = list(dict.fromkeys(column for row in figures.values() for column in row))
-        rows = [["", *columns], *([name, *(_cell(row.get(c)) for c in columns)] for name, row in figures.items())]
+        rows = [
+            ["", *columns],
+            *([name, *(_cell(row.get(c)) for c in columns)] for name, row in figures.items()),
+        ]
     else:
         rows = [[name, _cell(value)] for name, value in figures.items()]
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
     for row in rows:
-        print("  ".join(cell.ljust(width) for cell, width in zip(row, widths, strict=True)).rstrip())
+        print(
+            "  ".join(cell.ljust(width) for cell, width in zip(row, widths, strict=True)).rstrip()
+        )
 
 
 def _cell(value: Any) -> str:

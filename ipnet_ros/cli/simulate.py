@@ -12,20 +12,36 @@ from ipnet_ros.errors import OptionError
 
 
 def simulate(
-    folder: Annotated[Path, typer.Argument(help="A new or empty folder for the images, calibration and truth.jsonl.")],
+    folder: Annotated[
+        Path,
+        typer.Argument(help="A new or empty folder for the images, calibration and truth.jsonl."),
+    ],
     frames: Annotated[int, typer.Option(min=1)] = 90,
     script: Annotated[
         str, typer.Option(help="wave, gestures, still, sweep, grasp, empty, clasp or handover.")
     ] = "gestures",
-    side: Annotated[str, typer.Option(help="left, right or both. clasp and handover always show both.")] = "right",
-    object_name: Annotated[str, typer.Option("--object", help="What handover passes on.")] = "mustard_bottle",
+    side: Annotated[
+        str, typer.Option(help="left, right or both. clasp and handover always show both.")
+    ] = "right",
+    object_name: Annotated[
+        str, typer.Option("--object", help="What handover passes on.")
+    ] = "mustard_bottle",
     sensor: Annotated[
-        str, typer.Option(help="active_stereo, passive_stereo, structured_light, time_of_flight or ideal.")
+        str,
+        typer.Option(
+            help="active_stereo, passive_stereo, structured_light, time_of_flight or ideal."
+        ),
     ] = "active_stereo",
-    seed: Annotated[int, typer.Option(min=0, help="Chooses the person, the room and the noise.")] = 0,
+    seed: Annotated[
+        int, typer.Option(min=0, help="Chooses the person, the room and the noise.")
+    ] = 0,
     fps: Annotated[float, typer.Option(min=0.1, max=1000)] = 30,
-    video: Annotated[Path | None, typer.Option(help="Also draw the depth into this .mp4, .avi or .gif.")] = None,
-    overwrite: Annotated[bool, typer.Option("--overwrite", help="Replace the video if it exists.")] = False,
+    video: Annotated[
+        Path | None, typer.Option(help="Also draw the depth into this .mp4, .avi or .gif.")
+    ] = None,
+    overwrite: Annotated[
+        bool, typer.Option("--overwrite", help="Replace the video if it exists.")
+    ] = False,
 ) -> None:
     """Write a simulated recording that `ipnet track` can read, with the true joints beside it."""
     from ipnet_ros.hand.skeleton import SIDES
@@ -50,7 +66,9 @@ def simulate(
         for number in range(frames):
             depth, hands = sequence.frame(number / fps)
             images.write(depth)
-            records = [{"side": hand.side, "joints": hand.joints.round(5).tolist()} for hand in hands]
+            records = [
+                {"side": hand.side, "joints": hand.joints.round(5).tolist()} for hand in hands
+            ]
             line = {"stamp": number / fps, "hands": records}
             if thing := sequence.object_at(number / fps):
                 line["objects"] = [{"name": thing.name, "pose": thing.pose.round(5).tolist()}]

@@ -36,10 +36,16 @@ def track(
     output: Annotated[
         list[Path] | None, Option("--output", "-o", help="A .jsonl or .csv file; may be repeated.")
     ] = None,
-    video: Annotated[Path | None, Option(help="A .mp4, .avi or .gif of the depth with the hands drawn.")] = None,
-    bag: Annotated[Path | None, Option(help="A rosbag2 folder with the node's topics beside the input's.")] = None,
+    video: Annotated[
+        Path | None, Option(help="A .mp4, .avi or .gif of the depth with the hands drawn.")
+    ] = None,
+    bag: Annotated[
+        Path | None, Option(help="A rosbag2 folder with the node's topics beside the input's.")
+    ] = None,
     namespace: Annotated[str, Option(help="The namespace of the node's topics in --bag.")] = "",
-    smoothing: Annotated[Smoothing, Option(help="live is the node's filter; lag-free looks ahead.")] = Smoothing.LIVE,
+    smoothing: Annotated[
+        Smoothing, Option(help="live is the node's filter; lag-free looks ahead.")
+    ] = Smoothing.LIVE,
     topic: inputs.Topic = None,
     camera_info_topic: inputs.CameraInfoTopic = None,
     camera_info: inputs.CameraInfoFile = None,
@@ -53,10 +59,14 @@ def track(
     excluded: inputs.Excluded = None,
     device: Annotated[str, Option(help="auto, cpu or cuda.")] = "auto",
     estimator: Annotated[str, Option(help="auto, ipnet or keypoint_transformer.")] = "auto",
-    held: Annotated[str, Option("--object", help="A YCB object, such as mug, to report while it is seen.")] = "",
+    held: Annotated[
+        str, Option("--object", help="A YCB object, such as mug, to report while it is seen.")
+    ] = "",
     weights: inputs.PoseWeights = None,
     detector_weights: inputs.DetectorWeights = None,
-    mano_path: Annotated[Path | None, Option(help="Your MANO_RIGHT.pkl, or its folder or zip.")] = None,
+    mano_path: Annotated[
+        Path | None, Option(help="Your MANO_RIGHT.pkl, or its folder or zip.")
+    ] = None,
     overwrite: Overwrite = False,
     as_json: AsJson = False,
 ) -> None:
@@ -73,7 +83,9 @@ def track(
     outputs = Outputs(output or (), video, bag, namespace, stream)
     for each in outputs.paths:
         refuse_overwrite(each, overwrite)
-    reading = ReadOptions(fps, pattern, topic, camera_info_topic, camera_info, rectified, depth_scale)
+    reading = ReadOptions(
+        fps, pattern, topic, camera_info_topic, camera_info, rectified, depth_scale
+    )
     with closing(open_recording(path, reading)) as recording:
         outputs.check(recording)
         tracker = HandTracker(
@@ -88,15 +100,23 @@ def track(
             mano_path=mano_path,
             smoothing=smoothing is Smoothing.LIVE,
         )
-        with stop_signals() as is_stopped, progress_bar("Tracking", recording.frame_count) as advance:
-            result = process(recording, tracker, outputs, smoothing is Smoothing.LAG_FREE, advance, is_stopped)
+        with (
+            stop_signals() as is_stopped,
+            progress_bar("Tracking", recording.frame_count) as advance,
+        ):
+            result = process(
+                recording, tracker, outputs, smoothing is Smoothing.LAG_FREE, advance, is_stopped
+            )
     _report(result, recording.source, as_json)
 
 
 def _report(result: "Result", source: str, as_json: bool) -> None:
     faults = result.faults
     if as_json:
-        figures = {name: getattr(result, name) for name in ("frames", "frames_with_hands", "seconds", "finished")}
+        figures = {
+            name: getattr(result, name)
+            for name in ("frames", "frames_with_hands", "seconds", "finished")
+        }
         print_figures({"source": source, **figures, "faults": faults.count}, as_json=True)
     for fault in faults.first:
         say(f"warning: {fault}")
@@ -105,6 +125,8 @@ def _report(result: "Result", source: str, as_json: bool) -> None:
         say(f"Interrupted after {summary}")
         raise typer.Exit(ExitStatus.INTERRUPTED)
     if faults.count:
-        say(f"Incomplete input ({faults.count} {'fault' if faults.count == 1 else 'faults'}): tracked {summary}")
+        say(
+            f"Incomplete input ({faults.count} {'fault' if faults.count == 1 else 'faults'}): tracked {summary}"
+        )
         raise typer.Exit(ExitStatus.INCOMPLETE_INPUT)
     say(f"Tracked {summary}")

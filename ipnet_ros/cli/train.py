@@ -10,7 +10,15 @@ import typer
 from typer import Argument, Option
 
 from ipnet_ros.cli import datasets
-from ipnet_ros.cli.options import AsJson, ExitStatus, Overwrite, print_figures, refuse_overwrite, say, share_bar
+from ipnet_ros.cli.options import (
+    AsJson,
+    ExitStatus,
+    Overwrite,
+    print_figures,
+    refuse_overwrite,
+    say,
+    share_bar,
+)
 from ipnet_ros.errors import OptionError
 from ipnet_ros.training.options import PATHS, Budget, Machine, RunFolder
 
@@ -24,7 +32,10 @@ ValidationSamples = Annotated[int, Option(help="Reserved samples on which to mea
 
 
 def train(
-    output: Annotated[Path, Argument(help="The run's folder: checkpoint, log and, at the end, weights.safetensors.")],
+    output: Annotated[
+        Path,
+        Argument(help="The run's folder: checkpoint, log and, at the end, weights.safetensors."),
+    ],
     network: Annotated[
         str | None,
         Option(
@@ -32,43 +43,79 @@ def train(
             show_default="ipnet, or a data set's paper",
         ),
     ] = None,
-    config: Annotated[str | None, Option(help="Changes to the network's config, as a JSON object.")] = None,
+    config: Annotated[
+        str | None, Option(help="Changes to the network's config, as a JSON object.")
+    ] = None,
     dataset: datasets.Name = None,
     root: datasets.Root = None,
     setup: datasets.Setup = None,
-    ho3d_root: Annotated[Path | None, Option(help="HO-3D's folder, to add it to H2O-3D as the paper does.")] = None,
-    mano_path: Annotated[Path | None, Option(help="Your MANO_RIGHT.pkl, to be IPNet's hand model.")] = None,
-    epochs: Annotated[float | None, Option(help="Stop after so many passes.", show_default="the paper's")] = None,
+    ho3d_root: Annotated[
+        Path | None, Option(help="HO-3D's folder, to add it to H2O-3D as the paper does.")
+    ] = None,
+    mano_path: Annotated[
+        Path | None, Option(help="Your MANO_RIGHT.pkl, to be IPNet's hand model.")
+    ] = None,
+    epochs: Annotated[
+        float | None, Option(help="Stop after so many passes.", show_default="the paper's")
+    ] = None,
     samples: Annotated[int | None, Option(help="Stop after this many samples in this run.")] = None,
-    minutes: Annotated[float | None, Option(help="Stop after this many minutes in this run.")] = None,
-    decay: Annotated[bool, Option("--decay", help="Lower the rate linearly to zero over the run.")] = False,
-    start: Annotated[Path | None, Option(help="Go on from another run's folder, or from a weights file.")] = None,
+    minutes: Annotated[
+        float | None, Option(help="Stop after this many minutes in this run.")
+    ] = None,
+    decay: Annotated[
+        bool, Option("--decay", help="Lower the rate linearly to zero over the run.")
+    ] = False,
+    start: Annotated[
+        Path | None, Option(help="Go on from another run's folder, or from a weights file.")
+    ] = None,
     resume: Annotated[bool, Option("--resume", help="Go on with the run in OUTPUT.")] = False,
     rate: Annotated[float | None, Option(help="The peak learning rate.")] = None,
     batch_size: Annotated[int | None, Option(help="Samples per step, over all processes.")] = None,
     optimiser: Annotated[str | None, Option(help="muon or adamw.")] = None,
     pretrained: Annotated[
-        bool | None, Option(help="Download ImageNet weights for a timm backbone.", show_default="on a data set")
+        bool | None,
+        Option(help="Download ImageNet weights for a timm backbone.", show_default="on a data set"),
     ] = None,
     device: Device = "auto",
     threads: Threads = None,
-    workers: Annotated[int, Option(help="Processes that make samples; with 0 the trainer does.")] = 0,
-    pool: Annotated[int, Option(help="Keep this many samples, and reuse them rather than wait for fresh ones.")] = 0,
-    compiled: Annotated[bool, Option("--compile", help="Use torch.compile: slow to start, quicker on a GPU.")] = False,
+    workers: Annotated[
+        int, Option(help="Processes that make samples; with 0 the trainer does.")
+    ] = 0,
+    pool: Annotated[
+        int, Option(help="Keep this many samples, and reuse them rather than wait for fresh ones.")
+    ] = 0,
+    compiled: Annotated[
+        bool, Option("--compile", help="Use torch.compile: slow to start, quicker on a GPU.")
+    ] = False,
     validation_samples: ValidationSamples = Machine.validation_samples,
     overwrite: Overwrite = False,
     as_json: AsJson = False,
 ) -> None:
     """Train a network on simulated depth, or on a public data set with the paper's recipe."""
-    folder, machine = RunFolder(output), Machine(device, threads, workers, validation_samples, pool, compiled)
-    paths = [str(path.expanduser().resolve()) if path else None for path in (root, ho3d_root, mano_path)]
-    given = {"rate": rate, "batch_size": batch_size, "optimiser": optimiser, "decay": decay or None, "setup": setup}
+    folder, machine = (
+        RunFolder(output),
+        Machine(device, threads, workers, validation_samples, pool, compiled),
+    )
+    paths = [
+        str(path.expanduser().resolve()) if path else None for path in (root, ho3d_root, mano_path)
+    ]
+    given = {
+        "rate": rate,
+        "batch_size": batch_size,
+        "optimiser": optimiser,
+        "decay": decay or None,
+        "setup": setup,
+    }
     given |= {"dataset": dataset and datasets.key(dataset), **dict(zip(PATHS, paths, strict=True))}
     changes = {name: value for name, value in given.items() if value is not None}
     if (resume or start) and (network or config or pretrained):
-        raise OptionError("--resume and --start bring their own network; drop --network, --config and --pretrained")
+        raise OptionError(
+            "--resume and --start bring their own network; drop --network, --config and --pretrained"
+        )
     if resume and (start or changes.keys() - set(PATHS)):
-        raise OptionError("--resume keeps the run's settings; to change them, branch off it with --start")
+        raise OptionError(
+            "--resume keeps the run's settings; to change them, branch off it with --start"
+        )
     if not resume:
         refuse_overwrite(output, overwrite)
     has_own_end = (resume or dataset) and (samples, minutes, epochs) == (None, None, None)
@@ -89,9 +136,16 @@ def train(
     keep_freed_memory()
 
     with joined_team(resolve_device(device)) as team:
-        run = Run(checkpoint, machine, _wants_imagenet(checkpoint) if pretrained is None else pretrained, team)
+        run = Run(
+            checkpoint,
+            machine,
+            _wants_imagenet(checkpoint) if pretrained is None else pretrained,
+            team,
+        )
         if run.epochs or run.recipe.config.get("colour"):
-            run.task.sample(run.progress.samples_seen)  # Unusable data must fail before anything is written.
+            run.task.sample(
+                run.progress.samples_seen
+            )  # Unusable data must fail before anything is written.
         if not team.is_leader:
             run.train(folder, lambda _: None, lambda _: None)
             return
@@ -105,7 +159,9 @@ def train(
 
 def _wants_imagenet(start: "Checkpoint") -> bool:
     return (
-        start.learner is None and bool(start.recipe.dataset) and start.recipe.config.get("backbone", "unet") != "unet"
+        start.learner is None
+        and bool(start.recipe.dataset)
+        and start.recipe.config.get("backbone", "unet") != "unet"
     )
 
 
@@ -172,4 +228,7 @@ def _parse_config(text: str | None) -> dict[str, Any]:
 
 
 def _as_line(figures: dict[str, float]) -> str:
-    return "  ".join(f"{name} {value if isinstance(value, int) else f'{value:.4g}'}" for name, value in figures.items())
+    return "  ".join(
+        f"{name} {value if isinstance(value, int) else f'{value:.4g}'}"
+        for name, value in figures.items()
+    )

@@ -37,7 +37,9 @@ def shared_scene(stream: int, number: int, handless_share: float) -> Scene:
     if rng.random() < handless_share:
         return handless_scene(rng, varied=True)
     holding = rng.random() < 0.42
-    scene = random_scene(rng, SIDES[rng.integers(2)], holding, clutter=rng.random() < 0.75, varied=True)
+    scene = random_scene(
+        rng, SIDES[rng.integers(2)], holding, clutter=rng.random() < 0.75, varied=True
+    )
     if not holding and scene.table_height is None and rng.random() < 0.22:
         arm = scene.arms[0]
         arm = arm.posed(showy_pose(rng, load_hand_model().rest_joints(arm.hand.shape)))
@@ -61,7 +63,9 @@ def with_varied_skin(rng: np.random.Generator, scene: Scene) -> Scene:
 def random_sensor(rng: np.random.Generator) -> Sensor:
     kind = SENSOR_KINDS[int(np.searchsorted(_SENSOR_SHARES, rng.random() * _SENSOR_SHARES[-1]))]
     sensor = make_sensor(kind, rng)
-    if kind.endswith("stereo") and rng.random() < 0.35:  # Tuned for density, so that hands melt into what they touch.
+    if (
+        kind.endswith("stereo") and rng.random() < 0.35
+    ):  # Tuned for density, so that hands melt into what they touch.
         sensor = replace(
             sensor,
             opening=sensor.opening * rng.uniform(0.8, 1.3),
@@ -89,7 +93,9 @@ def random_subject(rng: np.random.Generator, scene: Scene, is_hand: bool) -> np.
         return scene.arms[0].hand.joints
     if scene.arms and rng.random() < 0.35:
         arm = scene.arms[0]
-        centre = arm.hand.to_camera(-(0.03 + 0.3 * rng.random() ** 2) * arm.wrist_from_forearm[:, 0])
+        centre = arm.hand.to_camera(
+            -(0.03 + 0.3 * rng.random() ** 2) * arm.wrist_from_forearm[:, 0]
+        )
     else:
         maps = scene.solids[:, :12].reshape(-1, 3, 4)
         sizes = np.linalg.norm(maps[..., :3], axis=1)
@@ -101,11 +107,20 @@ def random_subject(rng: np.random.Generator, scene: Scene, is_hand: bool) -> np.
 
 
 def view_of(
-    rng: np.random.Generator, scene: Scene, target: np.ndarray, is_hand: bool, distance: float | None = None
+    rng: np.random.Generator,
+    scene: Scene,
+    target: np.ndarray,
+    is_hand: bool,
+    distance: float | None = None,
 ) -> Viewpoint:
     """People who know of the camera show it their palm."""
     distance = distance or _distance(rng)
-    if is_hand and scene.table_height is None and not len(scene.arms[0].held) and rng.random() < 0.4:
+    if (
+        is_hand
+        and scene.table_height is None
+        and not len(scene.arms[0].held)
+        and rng.random() < 0.4
+    ):
         direction = unit(rng.normal(-scene.arms[0].hand.rotation[:, 2], 0.35))
         return Viewpoint.looking_at(target, target + distance * direction)
     return random_viewpoint(rng, scene, target, distance)

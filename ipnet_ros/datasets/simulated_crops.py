@@ -34,7 +34,9 @@ _ANY_TURN = np.ones(2)
 
 def pose_sample(index: int, size: int) -> Sample:
     rng = np.random.default_rng([_STREAM, 1, index])
-    return crop_sample(rng, shared_scene(_STREAM, index // VIEWS_PER_SCENE, 0.07), random_sensor(rng), size)
+    return crop_sample(
+        rng, shared_scene(_STREAM, index // VIEWS_PER_SCENE, 0.07), random_sensor(rng), size
+    )
 
 
 def crop_sample(
@@ -54,10 +56,16 @@ def crop_sample(
     for _ in range(4):
         viewpoint = view_of(rng, scene, target, present, distance)
         centre, image_up = viewpoint.to_camera(target), up @ viewpoint.world_from_camera
-        camera, side = crop_window(rng, centre[2], image_up if present else _ANY_TURN, sensor, size, stretch[:2].min())
+        camera, side = crop_window(
+            rng, centre[2], image_up if present else _ANY_TURN, sensor, size, stretch[:2].min()
+        )
         rendering = scene.render(viewpoint, camera, side, side)
         depth = observe_augmented(rng, rendering, sensor, camera, viewpoint.to_camera(subject))
-        if rendering.measured_share(0, depth) >= LEAST_VISIBLE if present else _is_hand_sized(depth, centre[2]):
+        if (
+            rendering.measured_share(0, depth) >= LEAST_VISIBLE
+            if present
+            else _is_hand_sized(depth, centre[2])
+        ):
             break
     else:
         present = False
@@ -65,12 +73,17 @@ def crop_sample(
     if not present:
         centre, image_up = settled_as_a_hand(rng, depth, camera, centre, image_up)
         for label, arm in enumerate(scene.arms, FIRST_HAND):
-            if math.dist(viewpoint.to_camera(arm.hand.joints.mean(axis=0)), centre) < _OFF_THE_HAND_M:
+            if (
+                math.dist(viewpoint.to_camera(arm.hand.joints.mean(axis=0)), centre)
+                < _OFF_THE_HAND_M
+            ):
                 depth[rendering.labels == label] = 0
     is_right = rng.random() > (0.12 if present else 0.5)
     is_left_hand = present and scene.arms[0].hand.side == "left"
     crop = Crop(centre * stretch, image_up, mirrored=is_left_hand == is_right)
-    stretched = replace(camera, fx=camera.fx * stretch[2] / stretch[0], fy=camera.fy * stretch[2] / stretch[1])
+    stretched = replace(
+        camera, fx=camera.fx * stretch[2] / stretch[0], fy=camera.fy * stretch[2] / stretch[1]
+    )
 
     vertex_count = load_hand_model().hand_vertex_count
     points = np.zeros((JOINT_COUNT + vertex_count, 3))
@@ -89,7 +102,12 @@ def crop_sample(
 
 
 def crop_window(
-    rng: np.random.Generator, distance: float, up: np.ndarray, sensor: Sensor, size: int, zoom: float
+    rng: np.random.Generator,
+    distance: float,
+    up: np.ndarray,
+    sensor: Sensor,
+    size: int,
+    zoom: float,
 ) -> tuple[Intrinsics, int]:
     """Just the part of a sensor's image that the turned crop covers, at no more detail than the crop keeps."""
     span = 2 * CUBE_HALF_M / (distance * zoom)
@@ -106,7 +124,11 @@ def _is_hand_sized(depth: np.ndarray, z: float) -> bool:
 
 
 def settled_as_a_hand(
-    rng: np.random.Generator, depth: np.ndarray, camera: Intrinsics, centre: np.ndarray, up: np.ndarray
+    rng: np.random.Generator,
+    depth: np.ndarray,
+    camera: Intrinsics,
+    centre: np.ndarray,
+    up: np.ndarray,
 ) -> tuple[np.ndarray, np.ndarray]:
     """Where a tracker's crop ends up on a thing: centred behind its surface, with whatever passes for an arm below.
 

@@ -3,7 +3,12 @@
 import numpy as np
 
 from ipnet_ros.camera.depth import DepthFrame
-from ipnet_ros.camera.overview import DEPTH_OFFSET_UNIT_M, DETECTOR_STRIDE, OVERVIEW_FOCAL_PX, Overview
+from ipnet_ros.camera.overview import (
+    DEPTH_OFFSET_UNIT_M,
+    DETECTOR_STRIDE,
+    OVERVIEW_FOCAL_PX,
+    Overview,
+)
 from ipnet_ros.datasets.simulated import (
     LEAST_VISIBLE,
     VIEWS_PER_SCENE,
@@ -31,13 +36,17 @@ def detector_sample(index: int) -> Sample:
     on_hand = bool(scene.arms) and rng.random() < 0.9
     subject = random_subject(rng, scene, on_hand)
     position, axes = view_of(rng, scene, subject.mean(axis=0), on_hand)
-    viewpoint = Viewpoint(position, axes @ turn(0, rng.uniform(-0.3, 0.3)) @ turn(1, rng.uniform(-0.3, 0.3)))
+    viewpoint = Viewpoint(
+        position, axes @ turn(0, rng.uniform(-0.3, 0.3)) @ turn(1, rng.uniform(-0.3, 0.3))
+    )
     # Rendered finer than the overview, so that the sensor's effects survive.
     side, finer = DETECTOR_WINDOW * 3 // 2, 1.5
     camera = square_camera(OVERVIEW_FOCAL_PX * finer, side)
     rendering = scene.render(viewpoint, camera, side, side)
     hands = [viewpoint.to_camera(arm.hand.joints) for arm in scene.arms]
-    depth = observe_augmented(rng, rendering, random_sensor(rng), camera, viewpoint.to_camera(subject))
+    depth = observe_augmented(
+        rng, rendering, random_sensor(rng), camera, viewpoint.to_camera(subject)
+    )
     overview = Overview(DepthFrame(depth, camera))
 
     cells = DETECTOR_WINDOW // DETECTOR_STRIDE
@@ -49,7 +58,9 @@ def detector_sample(index: int) -> Sample:
         if centre[2] < 0.08 or seen == 0:
             continue
         direction = unit(wrist_to_knuckle(joints))
-        at, ahead = overview.project(np.array([centre, centre + 0.01 * direction])) / DETECTOR_STRIDE
+        at, ahead = (
+            overview.project(np.array([centre, centre + 0.01 * direction])) / DETECTOR_STRIDE
+        )
         cells_per_metre = OVERVIEW_FOCAL_PX / DETECTOR_STRIDE / centre[2]
         offsets = at[:, None, None] - grid
         squares, sigma = (offsets**2).sum(axis=0), max(0.022 * cells_per_metre, 0.7)
@@ -64,4 +75,10 @@ def detector_sample(index: int) -> Sample:
         fields[5, mine] = arm.hand.side == "right"
         weight[0, mine] = bump[mine] / bump[mine].sum()
         np.maximum(heat[0], bump, out=heat[0])
-    return {"overview": overview.features(), "heat": heat, "ignore": ignore, "fields": fields, "field_weight": weight}
+    return {
+        "overview": overview.features(),
+        "heat": heat,
+        "ignore": ignore,
+        "fields": fields,
+        "field_weight": weight,
+    }

@@ -32,13 +32,17 @@ class CascadeEstimator:
                 answers[i] = answer
         return answers
 
-    def _pair(self, frame: DepthFrame, regions: list[Region], own: list[Observation]) -> list[Observation]:
+    def _pair(
+        self, frame: DepthFrame, regions: list[Region], own: list[Observation]
+    ) -> list[Observation]:
         """IPNet's `own` readings stand while they are good: handing over on every frame is no more accurate."""
         own = [replace(seen, is_settled=True) for seen in looked_at_again(self._apart, frame, own)]
         are_two = all(seen.log_odds > 0 for seen in own) and own[0].gap_to(own[1]) > _DISTINCT_M
         if are_two:
             own = as_partners(*own)
-        if are_two and all(seen.log_odds > _SURE_LOG_ODDS and seen.error < _WELL_READ_M for seen in own):
+        if are_two and all(
+            seen.log_odds > _SURE_LOG_ODDS and seen.error < _WELL_READ_M for seen in own
+        ):
             return own
         return self._as_two(frame, regions) or own
 

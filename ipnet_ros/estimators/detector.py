@@ -58,12 +58,18 @@ class HandDetector:
         if heat.max() <= _LEAST_LOGIT:
             return []
         surfaces = overview.cell_depths()
-        is_peak = (heat > _LEAST_LOGIT) & (heat == cv2.dilate(heat, _NEIGHBOURS)) & np.isfinite(surfaces)
+        is_peak = (
+            (heat > _LEAST_LOGIT) & (heat == cv2.dilate(heat, _NEIGHBOURS)) & np.isfinite(surfaces)
+        )
         detections = []
-        for row, column in np.argwhere(is_peak)[np.argsort(-heat[is_peak])[:_MOST_DETECTIONS]].tolist():
+        for row, column in np.argwhere(is_peak)[
+            np.argsort(-heat[is_peak])[:_MOST_DETECTIONS]
+        ].tolist():
             right, down, behind, up_x, up_y, is_right = fields[:, row, column].tolist()
             z = float(surfaces[row, column]) + behind * DEPTH_OFFSET_UNIT_M
-            centre = overview.unproject(np.array([column + 0.5 + right, row + 0.5 + down]) * DETECTOR_STRIDE, z)
+            centre = overview.unproject(
+                np.array([column + 0.5 + right, row + 0.5 + down]) * DETECTOR_STRIDE, z
+            )
             if _NEAREST_M < z < _FARTHEST_M and np.isfinite(centre.sum() + up_x + up_y):
                 up = look_along(centre, _IMAGE_UP) @ (up_x, up_y, 0.0)
                 region = Region(centre, up, "right" if is_right > 0 else "left")

@@ -32,17 +32,37 @@ class IPNetEstimator:
     def estimate(self, frame: DepthFrame, regions: list[Region]) -> list[Observation]:
         if not regions:
             return []
-        crops = [Crop(region.centre, region.up, region.side == "left", self._half_m) for region in regions]
+        crops = [
+            Crop(region.centre, region.up, region.side == "left", self._half_m)
+            for region in regions
+        ]
         images = np.array([crop.cut(frame, self._size) for crop in crops])
         outputs = self.network(images)
         observations = []
         for i, (region, crop) in enumerate(zip(regions, crops, strict=True)):
-            joints, errors = outputs["joints"][i], np.maximum(outputs["errors"][i], _LEAST_ERROR, dtype=np.float64)
+            joints, errors = (
+                outputs["joints"][i],
+                np.maximum(outputs["errors"][i], _LEAST_ERROR, dtype=np.float64),
+            )
             presence, evidence = float(outputs["presence"][i]), float(outputs["is_right"][i])
-            is_finite = math.isfinite(sum(joints.ravel().tolist()) + sum(errors.tolist()) + presence + evidence)
+            is_finite = math.isfinite(
+                sum(joints.ravel().tolist()) + sum(errors.tolist()) + presence + evidence
+            )
             if not is_finite or cv2.countNonZero(images[i, 3]) < _LEAST_FOREGROUND * self._size**2:
-                joints, errors, presence, evidence = np.zeros((JOINT_COUNT, 3)), np.ones(JOINT_COUNT), NO_HAND, 0.0
+                joints, errors, presence, evidence = (
+                    np.zeros((JOINT_COUNT, 3)),
+                    np.ones(JOINT_COUNT),
+                    NO_HAND,
+                    0.0,
+                )
             observations.append(
-                Observation(crop.to_camera(joints), errors * crop.half_m, presence, region.side, evidence, crop)
+                Observation(
+                    crop.to_camera(joints),
+                    errors * crop.half_m,
+                    presence,
+                    region.side,
+                    evidence,
+                    crop,
+                )
             )
         return observations

@@ -26,15 +26,21 @@ class JudgedEstimator(IPNetEstimator):
         self._judge = judge
 
     def estimate(self, frame: DepthFrame, regions: list[Region]) -> list[Observation]:
-        return list(map(_judged, super().estimate(frame, regions), self._judge.estimate(frame, regions)))
+        return list(
+            map(_judged, super().estimate(frame, regions), self._judge.estimate(frame, regions))
+        )
 
 
 def _judged(own: Observation, verdict: Observation) -> Observation:
     if own.presence == NO_HAND:
         return own
     # Far from its training data a network is confidently wrong; but two readings cannot both be near a distant truth.
-    errors = np.maximum(own.errors, np.linalg.norm(own.joints - verdict.joints, axis=1) - verdict.errors)
-    return replace(own, errors=errors, presence=verdict.presence, side_evidence=verdict.side_evidence)
+    errors = np.maximum(
+        own.errors, np.linalg.norm(own.joints - verdict.joints, axis=1) - verdict.errors
+    )
+    return replace(
+        own, errors=errors, presence=verdict.presence, side_evidence=verdict.side_evidence
+    )
 
 
 def joint_count(network: Network) -> int:

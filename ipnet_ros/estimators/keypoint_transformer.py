@@ -71,7 +71,9 @@ class KeypointEstimator:
         hands = [seen[0], seen[0].partner] if seen[0].partner else seen
         crop, better = reading.crop, _crop_about([hand.region for hand in hands])
         is_turned = crop.camera_from_cube[:, 1] @ better.camera_from_cube[:, 1] < _TURNED_COSINE
-        if math.dist(crop.centre, better.centre) > _OFF_CENTRE_M or (is_turned and seen[0].error > _DOUBTFUL_M):
+        if math.dist(crop.centre, better.centre) > _OFF_CENTRE_M or (
+            is_turned and seen[0].error > _DOUBTFUL_M
+        ):
             return self._read(frame, better)
         return reading
 
@@ -80,12 +82,16 @@ class KeypointEstimator:
         if image[3].mean() >= _LEAST_FOREGROUND:
             outputs = self.network(with_object(image, self._object)[None])
             if all(np.isfinite(output).all() for output in outputs.values()):
-                return _Reading(crop, {name: output[0].astype(np.float64) for name, output in outputs.items()})
+                return _Reading(
+                    crop, {name: output[0].astype(np.float64) for name, output in outputs.items()}
+                )
         joints, errors = np.zeros((2, JOINT_COUNT, 3)), np.ones((2, JOINT_COUNT))
         return _Reading(crop, {"joints": joints, "errors": errors, "presence": np.full(4, NO_HAND)})
 
 
-def close_pairs(regions: list[Region], within: float, with_singles: bool = False) -> list[tuple[int, ...]]:
+def close_pairs(
+    regions: list[Region], within: float, with_singles: bool = False
+) -> list[tuple[int, ...]]:
     """Pairs of a left and a right hand, the closest first; no hand is in two."""
     gaps = {
         (i, j): math.dist(first.centre, second.centre)
@@ -102,7 +108,9 @@ def close_pairs(regions: list[Region], within: float, with_singles: bool = False
 
 
 def _crop_about(regions: list[Region]) -> Crop:
-    return pair_crop(np.array([region.centre for region in regions]), np.array([region.up for region in regions]))
+    return pair_crop(
+        np.array([region.centre for region in regions]), np.array([region.up for region in regions])
+    )
 
 
 def _cosine(first: np.ndarray, second: np.ndarray) -> float:
@@ -119,9 +127,20 @@ class _Reading:
         poses = _object_poses(crop, outputs) if held > 0 and "object_scores" in outputs else ()
         is_pair = min(self._odds) > 0 and math.dist(*joints[:, WRIST]) > _WRIST_GAP_M
         lead = (self._odds[1] - self._odds[0]) / 2
-        presence, evidence = (self._odds, self._odds) if is_pair else ([any_hand] * 2, [-lead, lead])
+        presence, evidence = (
+            (self._odds, self._odds) if is_pair else ([any_hand] * 2, [-lead, lead])
+        )
         self._sides = sides = [
-            Observation(joints[i], errors[i], presence[i], side, evidence[i], crop, is_settled=True, object_poses=poses)
+            Observation(
+                joints[i],
+                errors[i],
+                presence[i],
+                side,
+                evidence[i],
+                crop,
+                is_settled=True,
+                object_poses=poses,
+            )
             for i, side in enumerate(SIDES)
         ]
         if is_pair and math.dist(*joints.mean(axis=1)) < SHARED_CROP_M:
@@ -144,7 +163,10 @@ class _Reading:
         )
 
     def answers(self, regions: list[Region]) -> list[Observation]:
-        return [self._as_asked(seen, region) for seen, region in zip(self._matched(regions), regions, strict=True)]
+        return [
+            self._as_asked(seen, region)
+            for seen, region in zip(self._matched(regions), regions, strict=True)
+        ]
 
     def _matched(self, regions: list[Region]) -> list[Observation | None]:
         """By place, not by side, so that a track never jumps to the other hand."""
@@ -153,10 +175,21 @@ class _Reading:
             if seen is None:
                 return 0.0
             turn = _DIRECTION_M * (1 - _cosine(region.up, seen.region.up))
-            return math.dist(region.centre, seen.region.centre) + turn - _SIDE_BONUS_M * (region.side == seen.side)
+            return (
+                math.dist(region.centre, seen.region.centre)
+                + turn
+                - _SIDE_BONUS_M * (region.side == seen.side)
+            )
 
-        offers: list[Observation | None] = [*self._hands, *[None] * (len(regions) - len(self._hands))]
-        return list(min(permutations(offers, len(regions)), key=lambda order: sum(map(cost, regions, order))))
+        offers: list[Observation | None] = [
+            *self._hands,
+            *[None] * (len(regions) - len(self._hands)),
+        ]
+        return list(
+            min(
+                permutations(offers, len(regions)), key=lambda order: sum(map(cost, regions, order))
+            )
+        )
 
     def _as_asked(self, seen: Observation | None, region: Region) -> Observation:
         slot = SIDES.index(region.side)
@@ -165,11 +198,16 @@ class _Reading:
             return replace(own, presence=NO_HAND, side_evidence=0.0)
         if seen.side == region.side:
             return seen
-        is_posed = self._odds[slot] > _POSED and math.dist(own.region.centre, seen.region.centre) < _SAME_PLACE_M
+        is_posed = (
+            self._odds[slot] > _POSED
+            and math.dist(own.region.centre, seen.region.centre) < _SAME_PLACE_M
+        )
         if len(self._hands) == 1 and is_posed:
             return own
         errors = np.maximum(seen.errors, _UNPOSED_ERROR_M)
-        return replace(seen, side=region.side, side_evidence=-seen.side_evidence, errors=errors, partner=None)
+        return replace(
+            seen, side=region.side, side_evidence=-seen.side_evidence, errors=errors, partner=None
+        )
 
 
 def _object_poses(crop: Crop, outputs: dict[str, np.ndarray]) -> tuple[np.ndarray, ...]:

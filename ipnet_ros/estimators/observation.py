@@ -37,7 +37,9 @@ class Observation:
     crop: Crop
     is_settled: bool = False  # the estimator has already looked again, if its crop was off
     partner: "Observation | None" = None  # a hand of the other side that was seen right beside it
-    object_poses: tuple[np.ndarray, ...] = ()  # rough 4x4 poses of the object asked for, the likeliest first
+    object_poses: tuple[
+        np.ndarray, ...
+    ] = ()  # rough 4x4 poses of the object asked for, the likeliest first
 
     @cached_property
     def region(self) -> Region:

@@ -19,9 +19,17 @@ def read_hands(estimator: Estimator, frame: DepthFrame, regions: list[Region]) -
     return looked_at_again(estimator, frame, estimator.estimate(frame, regions))
 
 
-def looked_at_again(estimator: Estimator, frame: DepthFrame, observations: list[Observation]) -> list[Observation]:
-    again = [i for i, seen in enumerate(observations) if seen.presence > _WORTH_A_SECOND_LOOK and _is_off(seen)]
-    for i, closer in zip(again, estimator.estimate(frame, [observations[i].region for i in again]), strict=True):
+def looked_at_again(
+    estimator: Estimator, frame: DepthFrame, observations: list[Observation]
+) -> list[Observation]:
+    again = [
+        i
+        for i, seen in enumerate(observations)
+        if seen.presence > _WORTH_A_SECOND_LOOK and _is_off(seen)
+    ]
+    for i, closer in zip(
+        again, estimator.estimate(frame, [observations[i].region for i in again]), strict=True
+    ):
         observations[i] = closer
     return observations
 
@@ -44,12 +52,16 @@ def read_new_hand(
     return None if best is None else _both_sides(estimator, frame, best)
 
 
-def _both_sides(estimator: Estimator, frame: DepthFrame, one: Observation) -> tuple[Observation, Observation]:
+def _both_sides(
+    estimator: Estimator, frame: DepthFrame, one: Observation
+) -> tuple[Observation, Observation]:
     other = read_as_other_side(estimator, frame, one)
     return (one, other) if one.side_evidence >= other.side_evidence else (other, one)
 
 
-def read_as_other_side(estimator: Estimator, frame: DepthFrame, observation: Observation) -> Observation:
+def read_as_other_side(
+    estimator: Estimator, frame: DepthFrame, observation: Observation
+) -> Observation:
     region = observation.region._replace(side=opposite(observation.side))
     return read_hands(estimator, frame, [region])[0]
 

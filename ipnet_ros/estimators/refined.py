@@ -20,8 +20,17 @@ class RefinedEstimator:
     def estimate(self, frame: DepthFrame, regions: list[Region]) -> list[Observation]:
         found = self._finder.estimate(frame, regions)
         # A partner is often among the answers too.
-        hands = {_key(hand): hand for seen in found for hand in (seen.partner, seen) if hand and hand.presence > 0}
-        readings = dict(zip(hands, self._reader.estimate(frame, [h.region for h in hands.values()]), strict=True))
+        hands = {
+            _key(hand): hand
+            for seen in found
+            for hand in (seen.partner, seen)
+            if hand and hand.presence > 0
+        }
+        readings = dict(
+            zip(
+                hands, self._reader.estimate(frame, [h.region for h in hands.values()]), strict=True
+            )
+        )
         return [_sharpened(seen, readings) for seen in found]
 
 

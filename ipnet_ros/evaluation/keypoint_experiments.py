@@ -25,7 +25,10 @@ _BONE_COLOURS, _DISC, _JOINT = ((255, 170, 60), (90, 200, 90)), (40, 40, 235), (
 
 def _restored(path: Path) -> tuple[Weights, Any]:
     weights = read_weights(path)
-    if weights.info.kind != "keypoint_transformer" or weights.info.config["representation"] != "points":
+    if (
+        weights.info.kind != "keypoint_transformer"
+        or weights.info.config["representation"] != "points"
+    ):
         raise WeightsError(f"{path} is not a Keypoint Transformer that the tracker can use")
     return weights, restore_network(weights).eval().requires_grad_(False)
 
@@ -42,11 +45,17 @@ def with_noisy_keypoints(path: Path, change: str) -> Network:
         if change == "kept":
             kept = torch.randperm(cells.shape[1], generator=generator)[:NOISY_KEYPOINTS]
             return Keypoints(cells[:, kept], real[:, kept])
-        added = torch.randint(network.config.heatmap_size**2, (len(cells), NOISY_KEYPOINTS), generator=generator)
-        return Keypoints(torch.cat([cells, added], 1), torch.cat([real, torch.ones(added.shape)], 1))
+        added = torch.randint(
+            network.config.heatmap_size**2, (len(cells), NOISY_KEYPOINTS), generator=generator
+        )
+        return Keypoints(
+            torch.cat([cells, added], 1), torch.cat([real, torch.ones(added.shape)], 1)
+        )
 
     def run(batch: np.ndarray) -> dict[str, np.ndarray]:
-        return {name: output.numpy() for name, output in network(torch.from_numpy(batch), edit).items()}
+        return {
+            name: output.numpy() for name, output in network(torch.from_numpy(batch), edit).items()
+        }
 
     return Network(weights, "cpu", run)
 
@@ -54,7 +63,9 @@ def with_noisy_keypoints(path: Path, change: str) -> Network:
 def attention_picture(path: Path, joint: str, case: PairCase) -> np.ndarray:
     """A BGR crop about the true hands, with a disc at each keypoint as large as the joint's attention to it."""
     if joint not in QUERY_NAMES:
-        raise OptionError(f"unknown joint {joint!r}; put left_ or right_ before one of {', '.join(JOINT_NAMES)}")
+        raise OptionError(
+            f"unknown joint {joint!r}; put left_ or right_ before one of {', '.join(JOINT_NAMES)}"
+        )
     network, query = _restored(path)[1], QUERY_NAMES.index(joint)
     truth = np.array([hand.joints for hand in case.hands])
     crop, size = pair_crop(truth.mean(axis=1), wrist_to_knuckle(truth)), network.config.crop_size
@@ -62,17 +73,26 @@ def attention_picture(path: Path, joint: str, case: PairCase) -> np.ndarray:
     prediction = network.predict(torch.from_numpy(image)[None], torch.zeros(1))
 
     grey = (127.5 * (1 - image[2])).astype(np.uint8)
-    picture = cv2.cvtColor(cv2.resize(grey, None, None, _ZOOM, _ZOOM, cv2.INTER_NEAREST), cv2.COLOR_GRAY2BGR)
+    picture = cv2.cvtColor(
+        cv2.resize(grey, None, None, _ZOOM, _ZOOM, cv2.INTER_NEAREST), cv2.COLOR_GRAY2BGR
+    )
     joints, distance = prediction.outputs["joints"][0].numpy(), np.linalg.norm(crop.centre)
     slopes = joints[..., :2] / crop.half_m * distance / (distance + joints[..., 2:])
     pixels = ((slopes + 1) * len(picture) / 2).astype(int)
     for hand, colour in zip(pixels.tolist(), _BONE_COLOURS, strict=True):
         for parent, child in BONES:
             cv2.line(picture, hand[parent], hand[child], colour, 1, cv2.LINE_AA)
-    weights, cells = prediction.attention[0, :, query].mean(0).numpy(), prediction.tokens.keypoints.cells[0].numpy()
+    weights, cells = (
+        prediction.attention[0, :, query].mean(0).numpy(),
+        prediction.tokens.keypoints.cells[0].numpy(),
+    )
     side = network.config.heatmap_size
-    centres = ((np.column_stack([cells % side, cells // side]) + 0.5) * len(picture) / side).astype(int)
+    centres = ((np.column_stack([cells % side, cells // side]) + 0.5) * len(picture) / side).astype(
+        int
+    )
     for centre, weight in zip(centres.tolist(), weights / weights.max(), strict=True):
         cv2.circle(picture, centre, round(_LARGEST_DISC * weight), _DISC, -1, cv2.LINE_AA)
-    cv2.drawMarker(picture, pixels.reshape(-1, 2)[query].tolist(), _JOINT, cv2.MARKER_TILTED_CROSS, 14, 2)
+    cv2.drawMarker(
+        picture, pixels.reshape(-1, 2)[query].tolist(), _JOINT, cv2.MARKER_TILTED_CROSS, 14, 2
+    )
     return picture

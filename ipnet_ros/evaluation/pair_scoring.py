@@ -8,7 +8,14 @@ from itertools import permutations
 import numpy as np
 
 from ipnet_ros.evaluation.pair_suite import PairCase, pair_cases
-from ipnet_ros.evaluation.scoring import FPS, MATCH_RADIUS_M, Figures, Samples, summarise, with_totals
+from ipnet_ros.evaluation.scoring import (
+    FPS,
+    MATCH_RADIUS_M,
+    Figures,
+    Samples,
+    summarise,
+    with_totals,
+)
 from ipnet_ros.evaluation.suite import SENSORS
 from ipnet_ros.hand.skeleton import WRIST
 from ipnet_ros.hand.state import HandState
@@ -34,16 +41,24 @@ def match_each(hands: Sequence[Hand], truths: Sequence[HandState]) -> tuple[Hand
         if hand is None:
             return 1.0
         is_near = math.dist(hand.joints.mean(axis=0), truth.joints.mean(axis=0)) < MATCH_RADIUS_M
-        return float(np.linalg.norm(hand.joints - truth.joints, axis=1).mean()) if is_near else math.inf
+        return (
+            float(np.linalg.norm(hand.joints - truth.joints, axis=1).mean())
+            if is_near
+            else math.inf
+        )
 
     orders = permutations([*hands, *[None] * len(truths)], len(truths))
     return min(orders, key=lambda order: sum(map(cost, order, truths)))
 
 
-def score_pair_suite(trackers: Trackers, count: int, advance: Callable[[], None] = lambda: None) -> dict[str, Figures]:
+def score_pair_suite(
+    trackers: Trackers, count: int, advance: Callable[[], None] = lambda: None
+) -> dict[str, Figures]:
     """A row for each sensor without and with an object, of `count` scenes each, then all without, with, and both."""
     rows = {
-        f"{sensor} {name}": measure_pairs(trackers, pair_cases(sensor, bool(holding), count), advance)
+        f"{sensor} {name}": measure_pairs(
+            trackers, pair_cases(sensor, bool(holding), count), advance
+        )
         for holding, name in enumerate(("free", "holding"))
         for sensor in SENSORS
     }
@@ -62,18 +77,28 @@ def measure_pairs(
             hands = tracker.track(depth, case.intrinsics, number / FPS)
         advance()
         matched = match_each(hands, case.hands)
-        found = [(hand, truth) for hand, truth in zip(matched, case.hands, strict=True) if hand is not None]
+        found = [
+            (hand, truth)
+            for hand, truth in zip(matched, case.hands, strict=True)
+            if hand is not None
+        ]
         samples["found"].extend(hand is not None for hand in matched)
         samples["both_found"].append(len(found) == 2)
         samples["extra"].append(len(hands) > len(found))
         for hand, truth in found:
             samples["confidence"].append(hand.confidence)
             samples["side"].append(hand.side == truth.side)
-            samples["error_mm"].append(1000 * np.linalg.norm(hand.joints - truth.joints, axis=1).mean())
+            samples["error_mm"].append(
+                1000 * np.linalg.norm(hand.joints - truth.joints, axis=1).mean()
+            )
         if len(found) == 2:
-            samples["mrrpe_mm"].append(1000 * mrrpe(*np.array([[h.joints, t.joints] for h, t in found]).swapaxes(0, 1)))
+            samples["mrrpe_mm"].append(
+                1000 * mrrpe(*np.array([[h.joints, t.joints] for h, t in found]).swapaxes(0, 1))
+            )
         if case.object_pose is not None and tracker.options.object:
             samples["object_found"].append(bool(tracker.objects))
             model = load_object(tracker.options.object)
-            samples["mssd_mm"].extend(1000 * mssd(model, held.pose, case.object_pose) for held in tracker.objects)
+            samples["mssd_mm"].extend(
+                1000 * mssd(model, held.pose, case.object_pose) for held in tracker.objects
+            )
     return samples

@@ -43,7 +43,11 @@ def pair_cases(sensor: str, holding: bool, count: int, stream: int = _STREAM) ->
     kinds, sensor_number = WITH_AN_OBJECT if holding else EMPTY_HANDED, SENSOR_KINDS.index(sensor)
     for number in range(count):
         rng = np.random.default_rng([stream, sensor_number, holding, number, 2])
-        camera, kind, case = suite_camera(rng, sensor), kinds[(number + sensor_number) % len(kinds)], None
+        camera, kind, case = (
+            suite_camera(rng, sensor),
+            kinds[(number + sensor_number) % len(kinds)],
+            None,
+        )
         name = OBJECT_NAMES[(number + 3 * sensor_number) % len(OBJECT_NAMES)] if holding else None
         while case is None:
             scene = pair_scene(rng, number % 4 < 2, name, reserved=True, kind=kind, near_share=0.0)
@@ -53,7 +57,9 @@ def pair_cases(sensor: str, holding: bool, count: int, stream: int = _STREAM) ->
         yield case
 
 
-def _seen(rng: np.random.Generator, camera: SimulatedCamera, scene: Scene, kind: str) -> PairCase | None:
+def _seen(
+    rng: np.random.Generator, camera: SimulatedCamera, scene: Scene, kind: str
+) -> PairCase | None:
     joints, lens = np.vstack([arm.hand.joints for arm in scene.arms]), camera.intrinsics
     for _ in range(_VIEWS_TRIED):
         viewpoint = suite_viewpoint(rng, scene, joints.mean(axis=0))
@@ -66,17 +72,30 @@ def _seen(rng: np.random.Generator, camera: SimulatedCamera, scene: Scene, kind:
         ):
             frames = [camera.capture(rendering, rng) for _ in range(FRAMES_PER_CASE)]
             name, pose = (
-                (scene.object.name, viewpoint.pose_in_camera(scene.object.pose)) if scene.object else (None, None)
+                (scene.object.name, viewpoint.pose_in_camera(scene.object.pose))
+                if scene.object
+                else (None, None)
             )
-            return PairCase(frames, lens, [viewpoint.hand_in_camera(arm.hand) for arm in scene.arms], name, pose, kind)
+            return PairCase(
+                frames,
+                lens,
+                [viewpoint.hand_in_camera(arm.hand) for arm in scene.arms],
+                name,
+                pose,
+                kind,
+            )
     return None
 
 
-def _object_share(scene: Scene, viewpoint: Viewpoint, lens: Intrinsics, rendering: Rendering) -> float:
+def _object_share(
+    scene: Scene, viewpoint: Viewpoint, lens: Intrinsics, rendering: Rendering
+) -> float:
     """Of its whole outline, which may reach beyond the image."""
     if scene.object is None:
         return 1.0
     height, width = rendering.depth.shape
     alone = Scene((), np.vstack([arm.held_solids for arm in scene.arms]))
     whole = alone.render(viewpoint, replace(lens, fx=lens.fx / 3, fy=lens.fy / 3), width, height)
-    return int(np.count_nonzero(rendering.labels == HELD)) / max(9 * int(np.count_nonzero(whole.labels)), 1)
+    return int(np.count_nonzero(rendering.labels == HELD)) / max(
+        9 * int(np.count_nonzero(whole.labels)), 1
+    )

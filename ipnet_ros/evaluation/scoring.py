@@ -30,25 +30,38 @@ def match(hands: list[Hand], truth: HandState) -> Hand | None:
     return min((hand for hand in hands if gap(hand) < MATCH_RADIUS_M), key=gap, default=None)
 
 
-def score_suite(tracker: HandTracker, count: int, advance: Callable[[], None] = lambda: None) -> dict[str, Figures]:
+def score_suite(
+    tracker: HandTracker, count: int, advance: Callable[[], None] = lambda: None
+) -> dict[str, Figures]:
     """A row for each sensor with free and with holding hands, of `count` scenes each, then all free, holding, both."""
     rows: dict[str, Samples] = {}
     for holding, name in enumerate(("free", "holding")):
         for sensor in SENSORS:
-            rows[f"{sensor} {name}"] = measure(tracker, cases(sensor, bool(holding), count), advance)
+            rows[f"{sensor} {name}"] = measure(
+                tracker, cases(sensor, bool(holding), count), advance
+            )
     return {name: summarise(samples) for name, samples in with_totals(rows).items()}
 
 
 def with_totals(rows: dict[str, Samples]) -> dict[str, Samples]:
     totals = {}
-    for name, suffix in (("free", " free"), ("holding", " holding"), ("all", (" free", " holding"))):
+    for name, suffix in (
+        ("free", " free"),
+        ("holding", " holding"),
+        ("all", (" free", " holding")),
+    ):
         parts = [samples for row, samples in rows.items() if row.endswith(suffix)]
         columns = dict.fromkeys(column for part in parts for column in part)
-        totals[name] = {column: [value for part in parts for value in part.get(column, [])] for column in columns}
+        totals[name] = {
+            column: [value for part in parts for value in part.get(column, [])]
+            for column in columns
+        }
     return rows | totals
 
 
-def measure(tracker: HandTracker, scenes: Iterable[Case], advance: Callable[[], None] = lambda: None) -> Samples:
+def measure(
+    tracker: HandTracker, scenes: Iterable[Case], advance: Callable[[], None] = lambda: None
+) -> Samples:
     """Each scene is shown to a reset tracker, and its last frame counts."""
     samples: Samples = defaultdict(list)
     for case in scenes:
@@ -66,7 +79,9 @@ def measure(tracker: HandTracker, scenes: Iterable[Case], advance: Callable[[], 
         covered = errors <= 2 * hand.joint_errors
         samples["side"].append(hand.side == truth.side)
         samples["error_mm"].append(1000 * errors.mean())
-        samples["flexion_deg"].append(math.degrees(np.abs(hand.state.angles - truth.angles)[_FLEXIONS].mean()))
+        samples["flexion_deg"].append(
+            math.degrees(np.abs(hand.state.angles - truth.angles)[_FLEXIONS].mean())
+        )
         samples["wrist_deg"].append(degrees_between(hand.state.rotation, truth.rotation))
         samples["pinch_mm"].append(1000 * abs(hand.pinch - pinch_distance(truth)))
         samples["visible_covered"].extend(covered[~case.hidden])
@@ -76,7 +91,11 @@ def measure(tracker: HandTracker, scenes: Iterable[Case], advance: Callable[[], 
 
 
 def summarise(samples: Samples) -> Figures:
-    figures = {name: float(np.mean(values)) for name, values in samples.items() if values and name != "confidence"}
+    figures = {
+        name: float(np.mean(values))
+        for name, values in samples.items()
+        if values and name != "confidence"
+    }
     confidence, is_wrong = (
         np.array(samples.get("confidence", [])),
         np.array(samples.get("error_mm", [])) > WRONG_POSE_MM,

@@ -15,7 +15,9 @@ from ipnet_ros.simulation.sensors.models import make_sensor
 def suite_camera(rng: np.random.Generator, sensor: str) -> SimulatedCamera:
     model = make_sensor(sensor, rng)
     width, height = round(1.1 * model.focal), round(0.85 * model.focal)
-    return SimulatedCamera(Intrinsics(model.focal, model.focal, width / 2, height / 2, width, height), model)
+    return SimulatedCamera(
+        Intrinsics(model.focal, model.focal, width / 2, height / 2, width, height), model
+    )
 
 
 def suite_viewpoint(rng: np.random.Generator, scene: Scene, target: np.ndarray) -> Viewpoint:

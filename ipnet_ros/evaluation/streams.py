@@ -26,20 +26,26 @@ def score_streams(tracker: HandTracker, sensor: str, endurance_s: float) -> Figu
     }
 
 
-def _follow(tracker: HandTracker, sequence: Sequence, frames: range) -> Iterator[tuple[list[Hand], list[HandState]]]:
+def _follow(
+    tracker: HandTracker, sequence: Sequence, frames: range
+) -> Iterator[tuple[list[Hand], list[HandState]]]:
     for number in frames:
         depth, truth = sequence.frame(number / FPS)
         yield tracker.track(depth, sequence.intrinsics, number / FPS), list(truth)
 
 
-def _pairs(tracker: HandTracker, script: str, sensor: str, count: int) -> list[tuple[Hand, HandState]]:
+def _pairs(
+    tracker: HandTracker, script: str, sensor: str, count: int
+) -> list[tuple[Hand, HandState]]:
     tracker.reset()
     frames = _follow(tracker, Sequence(_SEED, script, sensor=sensor), range(count))
     return [(hand, truth[0]) for hands, truth in frames if (hand := match(hands, truth[0]))]
 
 
 def _steadiness(tracker: HandTracker, sensor: str) -> Figures:
-    joints = np.array([hand.joints for hand, _ in _pairs(tracker, "still", sensor, 120)[_SETTLE_FRAMES:]])
+    joints = np.array(
+        [hand.joints for hand, _ in _pairs(tracker, "still", sensor, 120)[_SETTLE_FRAMES:]]
+    )
     if len(joints) < 2:
         return {}
     palm = np.linalg.norm(joints[:, PALM].mean(axis=1).std(axis=0))
@@ -62,7 +68,12 @@ def _coming_and_going(tracker: HandTracker, sensor: str) -> Figures:
     one, two = (Sequence(_SEED, "wave", sides, sensor) for sides in (("right",), ("right", "left")))
     tracker.reset()
     figures, start = {}, 0
-    for name, sequence in (("", empty), ("pick_up_frames", one), ("second_hand_frames", two), ("let_go_frames", empty)):
+    for name, sequence in (
+        ("", empty),
+        ("pick_up_frames", one),
+        ("second_hand_frames", two),
+        ("let_go_frames", empty),
+    ):
         frames = _follow(tracker, sequence, range(start, start + _PATIENCE_FRAMES + 1))
         is_right = [len(hands) == len(truth) for hands, truth in frames]
         start += len(is_right)
@@ -78,8 +89,11 @@ def _endurance(tracker: HandTracker, sensor: str, seconds: float) -> Figures:
         return {"found": 0.0}
     return {
         "found": len(pairs) / count,
-        "error_mm": 1000 * float(np.mean([np.linalg.norm(h.joints - t.joints, axis=1) for h, t in pairs])),
+        "error_mm": 1000
+        * float(np.mean([np.linalg.norm(h.joints - t.joints, axis=1) for h, t in pairs])),
         "ids": len({hand.track_id for hand, _ in pairs}),
         "wrong_side_frames": sum(hand.side != truth.side for hand, truth in pairs),
-        "flipped_frames": sum(degrees_between(hand.state.rotation, truth.rotation) > 90 for hand, truth in pairs),
+        "flipped_frames": sum(
+            degrees_between(hand.state.rotation, truth.rotation) > 90 for hand, truth in pairs
+        ),
     }

@@ -45,7 +45,9 @@ def cases(sensor: str, holding: bool, count: int, stream: int = _STREAM) -> Iter
         yield case
 
 
-def _draw(rng: np.random.Generator, camera: SimulatedCamera, number: int, holding: bool) -> Case | None:
+def _draw(
+    rng: np.random.Generator, camera: SimulatedCamera, number: int, holding: bool
+) -> Case | None:
     scene = random_scene(rng, SIDES[number % 2], holding, clutter=number % 4 < 2, reserved=True)
     viewpoint = suite_viewpoint(rng, scene, scene.arms[0].hand.joints.mean(axis=0))
     hands = [viewpoint.hand_in_camera(arm.hand) for arm in scene.arms]
@@ -56,7 +58,9 @@ def _draw(rng: np.random.Generator, camera: SimulatedCamera, number: int, holdin
     if rendering.visible[0] < _LEAST_VISIBLE[holding]:
         return None
     frames = [camera.capture(rendering, rng) for _ in range(FRAMES_PER_CASE)]
-    return Case(frames, lens, hands, _hidden(rendering, lens.project(hands[0].joints), hands[0].joints))
+    return Case(
+        frames, lens, hands, _hidden(rendering, lens.project(hands[0].joints), hands[0].joints)
+    )
 
 
 def _hidden(rendering: Rendering, pixels: np.ndarray, joints: np.ndarray) -> np.ndarray:

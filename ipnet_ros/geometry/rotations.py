@@ -37,7 +37,9 @@ def rotation_vector(rotation: np.ndarray) -> np.ndarray:
 
 
 @kernel
-def align(points: np.ndarray, targets: np.ndarray, weights: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def align(
+    points: np.ndarray, targets: np.ndarray, weights: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
     """The rotation and shift that bring `points` nearest to `targets`.
 
     SciPy's `align_vectors`, or a call to LAPACK, costs as much as the whole fit.
@@ -52,7 +54,12 @@ def align(points: np.ndarray, targets: np.ndarray, weights: np.ndarray) -> tuple
     for n in range(len(points)):
         for i in range(3):
             for j in range(3):
-                products[j, i] += weights[n] / total * (points[n, i] - centres[0, i]) * (targets[n, j] - centres[1, j])
+                products[j, i] += (
+                    weights[n]
+                    / total
+                    * (points[n, i] - centres[0, i])
+                    * (targets[n, j] - centres[1, j])
+                )
     x, y, z, w = _nearest_quaternion(products)
 
     rotation, shift, sine = np.empty((3, 3)), np.empty(3), np.sqrt(x * x + y * y + z * z) + 1e-30
@@ -70,7 +77,9 @@ def _nearest_quaternion(matrix: np.ndarray) -> tuple[float, float, float, float]
     horn, trace = np.empty((4, 4)), matrix[0, 0] + matrix[1, 1] + matrix[2, 2]
     horn[3, 3] = trace
     for i in range(3):
-        horn[3, i] = horn[i, 3] = matrix[(i + 2) % 3, (i + 1) % 3] - matrix[(i + 1) % 3, (i + 2) % 3]
+        horn[3, i] = horn[i, 3] = (
+            matrix[(i + 2) % 3, (i + 1) % 3] - matrix[(i + 1) % 3, (i + 2) % 3]
+        )
         for j in range(3):
             horn[i, j] = matrix[i, j] + matrix[j, i] - trace * (i == j)
     return _leading_eigenvector(horn)
@@ -95,8 +104,15 @@ def _leading_eigenvector(matrix: np.ndarray) -> tuple[float, float, float, float
     row = 0
     for i in range(4):
         row = i if power[i, i] > power[row, row] else row
-    length = np.sqrt(power[row, 0] ** 2 + power[row, 1] ** 2 + power[row, 2] ** 2 + power[row, 3] ** 2)
-    return power[row, 0] / length, power[row, 1] / length, power[row, 2] / length, power[row, 3] / length
+    length = np.sqrt(
+        power[row, 0] ** 2 + power[row, 1] ** 2 + power[row, 2] ** 2 + power[row, 3] ** 2
+    )
+    return (
+        power[row, 0] / length,
+        power[row, 1] / length,
+        power[row, 2] / length,
+        power[row, 3] / length,
+    )
 
 
 @kernel
@@ -104,9 +120,21 @@ def turn_about(x: float, y: float, z: float, angle: float, out: np.ndarray) -> N
     """Writes the rotation about the unit vector (x, y, z)."""
     sine, cosine = np.sin(angle), np.cos(angle)
     rest = 1.0 - cosine
-    out[0, 0], out[0, 1], out[0, 2] = cosine + rest * x * x, rest * x * y - sine * z, rest * x * z + sine * y
-    out[1, 0], out[1, 1], out[1, 2] = rest * x * y + sine * z, cosine + rest * y * y, rest * y * z - sine * x
-    out[2, 0], out[2, 1], out[2, 2] = rest * x * z - sine * y, rest * y * z + sine * x, cosine + rest * z * z
+    out[0, 0], out[0, 1], out[0, 2] = (
+        cosine + rest * x * x,
+        rest * x * y - sine * z,
+        rest * x * z + sine * y,
+    )
+    out[1, 0], out[1, 1], out[1, 2] = (
+        rest * x * y + sine * z,
+        cosine + rest * y * y,
+        rest * y * z - sine * x,
+    )
+    out[2, 0], out[2, 1], out[2, 2] = (
+        rest * x * z - sine * y,
+        rest * y * z + sine * x,
+        cosine + rest * z * z,
+    )
 
 
 def turn(axis: int, angle: float) -> np.ndarray:
@@ -114,7 +142,9 @@ def turn(axis: int, angle: float) -> np.ndarray:
     c, s = math.cos(angle), math.sin(angle)
     if axis == 0:
         return np.array([[1, 0, 0], [0, c, -s], [0, s, c]])
-    return np.array([[c, 0, s], [0, 1, 0], [-s, 0, c]] if axis == 1 else [[c, -s, 0], [s, c, 0], [0, 0, 1]])
+    return np.array(
+        [[c, 0, s], [0, 1, 0], [-s, 0, c]] if axis == 1 else [[c, -s, 0], [s, c, 0], [0, 0, 1]]
+    )
 
 
 def random_rotation(rng: np.random.Generator) -> np.ndarray:

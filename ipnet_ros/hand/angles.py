@@ -8,7 +8,12 @@ import numpy as np
 
 from ipnet_ros.hand.skeleton import FINGERS
 
-_ABDUCTION_DEGREES = {"index": (-20, 30), "middle": (-22, 22), "ring": (-28, 18), "little": (-45, 18)}
+_ABDUCTION_DEGREES = {
+    "index": (-20, 30),
+    "middle": (-22, 22),
+    "ring": (-28, 18),
+    "little": (-45, 18),
+}
 _LIMITS_DEGREES = {
     "thumb_cmc_flexion": (-25, 50),
     "thumb_cmc_abduction": (-15, 60),

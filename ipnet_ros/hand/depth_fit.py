@@ -34,7 +34,9 @@ _DAMPING = 0.01
 
 class Cloud(NamedTuple):
     points: np.ndarray  # (N, 3) in the camera frame
-    deviation: float  # of each, in metres: well above the sensor's noise, as neighbours err together
+    deviation: (
+        float  # of each, in metres: well above the sensor's noise, as neighbours err together
+    )
 
 
 def fit_to_depth(
@@ -47,7 +49,12 @@ def fit_to_depth(
 ) -> HandState:
     """Refines `start`, a fit to `joints` alone. The other arguments are those of `fit_hand`."""
     points = np.asarray(cloud.points, np.float64)
-    if points.ndim != 2 or points.shape[1] != 3 or not np.isfinite(points).all() or not cloud.deviation > 0:
+    if (
+        points.ndim != 2
+        or points.shape[1] != 3
+        or not np.isfinite(points).all()
+        or not cloud.deviation > 0
+    ):
         raise InputError("a fit to depth takes finite points (N, 3) and a deviation above 0")
     model, mirror = load_hand_model(), MIRROR[start.side]
     problem, _, _, values = set_up(joints, start.side, errors, start, shape_stiffness)
@@ -78,12 +85,25 @@ def _improved(
     vertices = skinned(rig, surface, values[:angle_count], shape, np.eye(3))
     normals = vertex_normals(vertices, faces)
     camera = _in_model(np.zeros((1, 3)), rotation, position, scale)[0]
-    weights, pulls = _matched(vertices, normals, camera, _in_model(cloud.points, rotation, position, scale), scale)
+    weights, pulls = _matched(
+        vertices, normals, camera, _in_model(cloud.points, rotation, position, scale), scale
+    )
     row = np.empty(len(gradient))
     for vertex in range(len(vertices)):
         if weights[vertex] == 0.0:
             continue
-        skin_slopes(rig, surface, posed, joint_slopes, shape, scale, vertex, vertices[vertex], normals[vertex], row)
+        skin_slopes(
+            rig,
+            surface,
+            posed,
+            joint_slopes,
+            shape,
+            scale,
+            vertex,
+            vertices[vertex],
+            normals[vertex],
+            row,
+        )
         for i in range(len(row)):
             if row[i] != 0.0:
                 weighted = row[i] / cloud.deviation**2
@@ -91,11 +111,19 @@ def _improved(
                 weighted *= weights[vertex]
                 for j in range(len(row)):
                     curvature[i, j] += weighted * row[j]
-    return stepped(problem, rotation, position, values, damped_step(problem, values, curvature, gradient, _DAMPING))
+    return stepped(
+        problem,
+        rotation,
+        position,
+        values,
+        damped_step(problem, values, curvature, gradient, _DAMPING),
+    )
 
 
 @kernel
-def _in_model(points: np.ndarray, rotation: np.ndarray, position: np.ndarray, scale: float) -> np.ndarray:
+def _in_model(
+    points: np.ndarray, rotation: np.ndarray, position: np.ndarray, scale: float
+) -> np.ndarray:
     local = np.zeros(points.shape, np.float32)
     for point in range(len(points)):
         for i in range(3):
@@ -117,7 +145,9 @@ def vertex_normals(vertices: np.ndarray, faces: np.ndarray) -> np.ndarray:
             normals[b, i] += area
             normals[c, i] += area
     for vertex in range(len(normals)):
-        length = np.sqrt(normals[vertex, 0] ** 2 + normals[vertex, 1] ** 2 + normals[vertex, 2] ** 2)
+        length = np.sqrt(
+            normals[vertex, 0] ** 2 + normals[vertex, 1] ** 2 + normals[vertex, 2] ** 2
+        )
         for i in range(3):
             normals[vertex, i] /= max(length, 1e-18)
     return normals
@@ -135,7 +165,9 @@ def _matched(
         x, y, z = vertices[vertex, 0], vertices[vertex, 1], vertices[vertex, 2]
         a, b, c = normals[vertex, 0], normals[vertex, 1], normals[vertex, 2]
         if a * (camera[0] - x) + b * (camera[1] - y) + c * (camera[2] - z) > 0:
-            for point in range(len(points)):  # Without branches, so that it runs on many points at once.
+            for point in range(
+                len(points)
+            ):  # Without branches, so that it runs on many points at once.
                 dx, dy, dz = xs[point] - x, ys[point] - y, zs[point] - z
                 squared = dx * dx + dy * dy + dz * dz
                 nearest[point] = np.int32(vertex) if squared < least[point] else nearest[point]
@@ -173,7 +205,9 @@ def skin_slopes(
     row[:] = 0.0
     rest = surface.mean_vertices[vertex].astype(np.float64)
     for i in range(3):
-        row[i] = scale * (place[(i + 1) % 3] * normal[(i + 2) % 3] - place[(i + 2) % 3] * normal[(i + 1) % 3])
+        row[i] = scale * (
+            place[(i + 1) % 3] * normal[(i + 2) % 3] - place[(i + 2) % 3] * normal[(i + 1) % 3]
+        )
         row[3 + i] = normal[i]
         row[-1] += scale * place[i] * normal[i]
         for component in range(len(shape)):
@@ -205,5 +239,7 @@ def skin_slopes(
             skin = turned(transform, surface.vertex_shapes[component, vertex])
             joint = turned(transform, rig.joint_shapes[component, pivot])
             for i in range(3):
-                moved = joint_slopes[pivot, i, first_shape + component] + scale * (skin[i] - joint[i])
+                moved = joint_slopes[pivot, i, first_shape + component] + scale * (
+                    skin[i] - joint[i]
+                )
                 row[first_shape + component] += share * normal[i] * moved

@@ -28,14 +28,22 @@ FRAME_SCALE_DEVIATION, FRAME_SIZE_DEVIATION = 0.02, 0.3
 # Keeps what joints say little about, such as the fingers' girth, from wandering over a long track.
 PULL_TO_AVERAGE_SHAPE = 0.1
 # Degrees about the neutral value, for angles that joints barely show; the others are all but free.
-ANGLE_DEVIATIONS = {"mcp_twist": 7, "cmc_twist": 14, "palm_arch": 5, "thumb_mcp_abduction": 10, "mcp_abduction": 20}
+ANGLE_DEVIATIONS = {
+    "mcp_twist": 7,
+    "cmc_twist": 14,
+    "palm_arch": 5,
+    "thumb_mcp_abduction": 10,
+    "mcp_abduction": 20,
+}
 DIP_PER_PIP, DIP_DEVIATION = 0.6, np.radians(15)
 
 _ANGLES = len(ANGLE_NAMES)
 _COLD = -1.0  # the stiffness of a fit that starts from nothing
 _ON_PALM = np.isin(np.arange(JOINT_COUNT), (*PALM, 1))
 _BONE_STARTS, _BONE_ENDS = np.array(BONES).T
-_FINGER_OF_ANGLE = np.array([FINGERS.index(name.split("_")[0].replace("palm", "little")) for name in ANGLE_NAMES])
+_FINGER_OF_ANGLE = np.array(
+    [FINGERS.index(name.split("_")[0].replace("palm", "little")) for name in ANGLE_NAMES]
+)
 
 
 def fit_hand(
@@ -52,37 +60,59 @@ def fit_hand(
     """
     problem, rotation, position, values = set_up(joints, side, errors, previous, shape_stiffness)
     iterations = COLD_ITERATIONS if previous is None else WARM_ITERATIONS
-    return as_state(side, *solve(load_hand_model().rig, problem, rotation, position, values, iterations))
+    return as_state(
+        side, *solve(load_hand_model().rig, problem, rotation, position, values, iterations)
+    )
 
 
 def set_up(
-    joints: np.ndarray, side: Side, errors: np.ndarray | None, previous: HandState | None, shape_stiffness: float
+    joints: np.ndarray,
+    side: Side,
+    errors: np.ndarray | None,
+    previous: HandState | None,
+    shape_stiffness: float,
 ) -> tuple[Problem, np.ndarray, np.ndarray, np.ndarray]:
     """The problem for a right hand, and the rotation, position and values to start from."""
     errors = np.zeros(JOINT_COUNT) if errors is None else np.array(errors, dtype=np.float64)
     joints = np.asarray(joints, dtype=np.float64)
     _check(joints, side, errors, shape_stiffness)
-    rig, prior, targets = load_hand_model().rig, _population_prior(), np.multiply(joints, MIRROR[side], order="C")
+    rig, prior, targets = (
+        load_hand_model().rig,
+        _population_prior(),
+        np.multiply(joints, MIRROR[side], order="C"),
+    )
     if previous is None:
         values = prior[0].copy()
-        values[-1] = np.log(np.clip(_length_of_bones(targets) / _length_of_bones(rig.mean_joints), *SCALE_RANGE))
+        values[-1] = np.log(
+            np.clip(_length_of_bones(targets) / _length_of_bones(rig.mean_joints), *SCALE_RANGE)
+        )
     else:
         values = np.concatenate([previous.angles, previous.shape, [math.log(previous.scale)]])
-    problem = _problem(targets, errors, *prior, values, _COLD if previous is None else float(shape_stiffness))
+    problem = _problem(
+        targets, errors, *prior, values, _COLD if previous is None else float(shape_stiffness)
+    )
     return problem, *_placed(rig, problem, values, *_finger_samples()), values
 
 
-def as_state(side: Side, rotation: np.ndarray, position: np.ndarray, values: np.ndarray) -> HandState:
+def as_state(
+    side: Side, rotation: np.ndarray, position: np.ndarray, values: np.ndarray
+) -> HandState:
     mirror = MIRROR[side]
     angles, shape, scale = values[:_ANGLES], values[_ANGLES:-1], math.exp(values[-1])
-    return HandState(side, mirror[:, None] * rotation * mirror, position * mirror, angles, shape, scale)
+    return HandState(
+        side, mirror[:, None] * rotation * mirror, position * mirror, angles, shape, scale
+    )
 
 
 def _check(joints: np.ndarray, side: Side, errors: np.ndarray, shape_stiffness: float) -> None:
     if joints.shape != (JOINT_COUNT, 3) or errors.shape != (JOINT_COUNT,):
-        raise InputError(f"a fit takes joints (21, 3) and errors (21,), not {joints.shape} and {errors.shape}")
+        raise InputError(
+            f"a fit takes joints (21, 3) and errors (21,), not {joints.shape} and {errors.shape}"
+        )
     if not math.isfinite(joints.sum() + errors.sum()):
-        raise InputError("a fit takes finite joints and errors; give an unknown joint a large error")
+        raise InputError(
+            "a fit takes finite joints and errors; give an unknown joint a large error"
+        )
     if side not in SIDES:
         raise InputError(f"side must be 'left' or 'right', not {side!r}")
     if not shape_stiffness >= 0:
@@ -98,7 +128,8 @@ def _population_prior() -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]
     """Centre, precision and bounds of the angles, the shape and the scale's logarithm."""
     ones = np.ones(load_hand_model().shape_count)
     degrees = [
-        next((value for end, value in ANGLE_DEVIATIONS.items() if name.endswith(end)), 60) for name in ANGLE_NAMES
+        next((value for end, value in ANGLE_DEVIATIONS.items() if name.endswith(end)), 60)
+        for name in ANGLE_NAMES
     ]
     precision = np.diag(np.concatenate([np.radians(degrees), ones, [SCALE_DEVIATION]]) ** -2)
     centre = np.zeros(len(precision))
@@ -133,7 +164,13 @@ def _problem(
         if i >= _ANGLES and stiffness == np.inf:
             lower[i] = upper[i] = values[i]
         elif i >= _ANGLES and stiffness != _COLD:
-            deviation = FRAME_SIZE_DEVIATION if i == _ANGLES else FRAME_SCALE_DEVIATION if i == len(values) - 1 else 1.0
+            deviation = (
+                FRAME_SIZE_DEVIATION
+                if i == _ANGLES
+                else FRAME_SCALE_DEVIATION
+                if i == len(values) - 1
+                else 1.0
+            )
             remembered = stiffness / deviation**2
             precision[i, i] = remembered + PULL_TO_AVERAGE_SHAPE * precision[i, i]
             centre[i] = values[i] * remembered / precision[i, i]
@@ -143,7 +180,11 @@ def _problem(
 
 @kernel
 def _placed(
-    rig: Rig, problem: Problem, values: np.ndarray, sample_angles: np.ndarray, sample_joints: np.ndarray
+    rig: Rig,
+    problem: Problem,
+    values: np.ndarray,
+    sample_angles: np.ndarray,
+    sample_joints: np.ndarray,
 ) -> tuple[np.ndarray, np.ndarray]:
     """The rotation and position that put the palm on its targets. The fingers' `values` may change."""
     rest, scale = shaped_joints(rig, values[_ANGLES:-1]), np.exp(values[-1])
@@ -157,7 +198,9 @@ def _placed(
     for joint in range(len(start)):
         for i in range(3):
             for j in range(3):
-                local[joint, i] += (problem.targets[joint, j] - position[j]) * rotation[j, i] / scale
+                local[joint, i] += (
+                    (problem.targets[joint, j] - position[j]) * rotation[j, i] / scale
+                )
     _reseat_fingers(values, start, local, problem.precisions, sample_angles, sample_joints)
     return rotation, position
 
@@ -168,7 +211,9 @@ def _finger_samples() -> tuple[np.ndarray, np.ndarray]:
     model = load_hand_model()
     samples = np.random.default_rng(0).uniform(LOWER, UPPER, (128, _ANGLES))
     samples[:, [name.endswith(("twist", "arch")) for name in ANGLE_NAMES]] = 0.0
-    return samples, np.array([model.pose(angles, np.zeros(model.shape_count))[0] for angles in samples])
+    return samples, np.array(
+        [model.pose(angles, np.zeros(model.shape_count))[0] for angles in samples]
+    )
 
 
 @kernel

@@ -43,15 +43,28 @@ def hinge_transforms(rig: Rig, rest_joints: np.ndarray, angles: np.ndarray) -> n
             angle = 0.0
             for index in range(rig.coupling.shape[2]):
                 angle += rig.coupling[finger, hinge, index] * angles[index]
-            turn_about(rig.axes[finger, hinge, 0], rig.axes[finger, hinge, 1], rig.axes[finger, hinge, 2], angle, turn)
+            turn_about(
+                rig.axes[finger, hinge, 0],
+                rig.axes[finger, hinge, 1],
+                rig.axes[finger, hinge, 2],
+                angle,
+                turn,
+            )
             pivot = rig.pivots[finger, hinge]
             for i in range(3):
                 if hinge == 0:
                     a, b, c, shift = 1.0 * (i == 0), 1.0 * (i == 1), 1.0 * (i == 2), 0.0
                 else:
                     a, b = transforms[finger, hinge - 1, i, 0], transforms[finger, hinge - 1, i, 1]
-                    c, shift = transforms[finger, hinge - 1, i, 2], transforms[finger, hinge - 1, i, 3]
-                shift += a * rest_joints[pivot, 0] + b * rest_joints[pivot, 1] + c * rest_joints[pivot, 2]
+                    c, shift = (
+                        transforms[finger, hinge - 1, i, 2],
+                        transforms[finger, hinge - 1, i, 3],
+                    )
+                shift += (
+                    a * rest_joints[pivot, 0]
+                    + b * rest_joints[pivot, 1]
+                    + c * rest_joints[pivot, 2]
+                )
                 for j in range(3):
                     entry = a * turn[0, j] + b * turn[1, j] + c * turn[2, j]
                     transforms[finger, hinge, i, j] = entry
@@ -73,7 +86,9 @@ def carried_joints(rig: Rig, rest_joints: np.ndarray, transforms: np.ndarray) ->
 
 
 @kernel
-def forward_kinematics(rig: Rig, rest_joints: np.ndarray, angles: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def forward_kinematics(
+    rig: Rig, rest_joints: np.ndarray, angles: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
     """Joint positions (21, 3) and orientations (21, 3, 3): x along the bone, z out of the back."""
     transforms = hinge_transforms(rig, rest_joints, angles)
     rotations = rig.frames.copy()
@@ -83,5 +98,7 @@ def forward_kinematics(rig: Rig, rest_joints: np.ndarray, angles: np.ndarray) ->
             for j in range(3):
                 rotations[joint, i, j] = 0.0
                 for k in range(3):
-                    rotations[joint, i, j] += transforms[finger, hinge, i, k] * rig.frames[joint, k, j]
+                    rotations[joint, i, j] += (
+                        transforms[finger, hinge, i, k] * rig.frames[joint, k, j]
+                    )
     return carried_joints(rig, rest_joints, transforms), rotations

@@ -44,9 +44,15 @@ class ManoModel:
         try:
             import smplx
         except ImportError as error:
-            raise OptionError(f"mano_path needs smplx ({error}): pip install 'ipnet_ros[mano]'") from error
-        with contextlib.redirect_stdout(io.StringIO()):  # smplx warns that MANO has only the shapes that it has.
-            self._layer = smplx.MANO("", data_struct=smplx.utils.Struct(**arrays), use_pca=False, flat_hand_mean=True)
+            raise OptionError(
+                f"mano_path needs smplx ({error}): pip install 'ipnet_ros[mano]'"
+            ) from error
+        with contextlib.redirect_stdout(
+            io.StringIO()
+        ):  # smplx warns that MANO has only the shapes that it has.
+            self._layer = smplx.MANO(
+                "", data_struct=smplx.utils.Struct(**arrays), use_pca=False, flat_hand_mean=True
+            )
         self.faces = arrays["f"].astype(np.int32)
         self._components, self._mean_fingers = arrays["hands_components"], arrays["hands_mean"]
 
@@ -65,7 +71,13 @@ class ManoModel:
     @property
     def is_right_hand(self) -> bool:
         """The thumb's base and the little finger's knuckle lie on the palm's side of the index and middle knuckles."""
-        return bool(((self._mean_joints[[1, 17]] - self._mean_joints[WRIST]) @ self._rest_from_wrist[:, 2]).sum() < 0)
+        return bool(
+            (
+                (self._mean_joints[[1, 17]] - self._mean_joints[WRIST])
+                @ self._rest_from_wrist[:, 2]
+            ).sum()
+            < 0
+        )
 
     def fit(self, state: HandState) -> ManoParameters:
         """In closed form: the shape from the bones' lengths, then each bone aimed at the next joint."""
@@ -77,18 +89,25 @@ class ManoModel:
         rotation, shift = align(rest[_PALM], targets[_PALM], np.ones(len(_PALM)))
 
         bones = rest[_BONES + 1] - rest[_BONES]
-        lengths, backs = np.linalg.norm(bones, axis=1).reshape(3, 5, 1), state.rotations[_BONES, :, 2] * mirror
+        lengths, backs = (
+            np.linalg.norm(bones, axis=1).reshape(3, 5, 1),
+            state.rotations[_BONES, :, 2] * mirror,
+        )
         reached, directions = rest[_BASES] @ rotation.T + shift, np.empty((3, 5, 3))
         for bone in range(3):
             directions[bone] = unit(targets[_BASES + bone + 1] - reached)
             reached = reached + lengths[bone] * directions[bone]
         turns = np.tile(rotation, (len(targets), 1, 1))
-        turns[_BONES] = frame_along(directions.reshape(-1, 3), backs) @ frame_along(bones, self._backs).swapaxes(1, 2)
+        turns[_BONES] = frame_along(directions.reshape(-1, 3), backs) @ frame_along(
+            bones, self._backs
+        ).swapaxes(1, 2)
         turns = turns[MANO_JOINTS]
         turns[1:] = turns[list(PARENTS)].swapaxes(1, 2) @ turns[1:]
 
         pose = Rotation.from_matrix(turns).as_rotvec() * mirror * mirror.prod()
-        translation = rotation @ rest[WRIST] + shift - rest[WRIST]  # MANO turns about its wrist, not its origin.
+        translation = (
+            rotation @ rest[WRIST] + shift - rest[WRIST]
+        )  # MANO turns about its wrist, not its origin.
         return ManoParameters(pose.ravel(), shape, translation * mirror)
 
     def flat_fingers(self, fingers: np.ndarray, basis: str, side: Side) -> np.ndarray:
@@ -105,12 +124,23 @@ class ManoModel:
         import torch
 
         mirror = _MANO_MIRROR[side]
-        right = (parameters.pose.reshape(-1, 3) * mirror * mirror.prod(), parameters.shape, np.zeros(3))
-        pose, shape, origin = (torch.tensor(values, dtype=torch.float32).reshape(1, -1) for values in right)
+        right = (
+            parameters.pose.reshape(-1, 3) * mirror * mirror.prod(),
+            parameters.shape,
+            np.zeros(3),
+        )
+        pose, shape, origin = (
+            torch.tensor(values, dtype=torch.float32).reshape(1, -1) for values in right
+        )
         with torch.inference_mode():
-            output = self._layer(betas=shape, global_orient=pose[:, :3], hand_pose=pose[:, 3:], transl=origin)
+            output = self._layer(
+                betas=shape, global_orient=pose[:, :3], hand_pose=pose[:, 3:], transl=origin
+            )
         vertices, joints = output.vertices[0].numpy(), np.empty_like(self._mean_joints)
-        joints[MANO_JOINTS], joints[list(TIPS)] = output.joints[0, : len(MANO_JOINTS)].numpy(), vertices[TIP_VERTICES]
+        joints[MANO_JOINTS], joints[list(TIPS)] = (
+            output.joints[0, : len(MANO_JOINTS)].numpy(),
+            vertices[TIP_VERTICES],
+        )
         return vertices * mirror + parameters.translation, joints * mirror + parameters.translation
 
     def _size_solver(self) -> np.ndarray:
@@ -126,7 +156,10 @@ def spread_mano_vertices(count: int) -> np.ndarray:
 
 def _sizes(joints: np.ndarray) -> np.ndarray:
     """What no pose changes: each bone's length, and the distances between neighbouring base joints."""
-    starts, ends = np.r_[_BONES, np.zeros(5, int), _BASES[:-1]], np.r_[_BONES + 1, _BASES, _BASES[1:]]
+    starts, ends = (
+        np.r_[_BONES, np.zeros(5, int), _BASES[:-1]],
+        np.r_[_BONES + 1, _BASES, _BASES[1:]],
+    )
     return np.linalg.norm(joints[ends] - joints[starts], axis=1)
 
 
@@ -134,13 +167,23 @@ def load_mano(path: str | Path) -> ManoModel:
     """From MANO_RIGHT.pkl, or the folder or zip that it came in. Checks the model by fitting a half-closed hand."""
     path = Path(path).expanduser()
     arrays = read_mano_arrays(path)
-    known = HandState("right", np.eye(3), np.zeros(3), (LOWER + UPPER) / 2, np.zeros(load_hand_model().shape_count))
+    known = HandState(
+        "right",
+        np.eye(3),
+        np.zeros(3),
+        (LOWER + UPPER) / 2,
+        np.zeros(load_hand_model().shape_count),
+    )
     try:
         with np.errstate(divide="raise", invalid="raise"):
             model = ManoModel(arrays)
             if not model.is_right_hand:
-                raise ManoError(path, "it is a left hand, and both sides are made from the right one")
-            error = np.linalg.norm(model.skin(model.fit(known), "right")[1] - known.joints, axis=1).mean()
+                raise ManoError(
+                    path, "it is a left hand, and both sides are made from the right one"
+                )
+            error = np.linalg.norm(
+                model.skin(model.fit(known), "right")[1] - known.joints, axis=1
+            ).mean()
     except (FloatingPointError, np.linalg.LinAlgError) as failure:
         raise ManoError(path, "its joints do not form a hand") from failure
     if not error < MAX_CHECK_ERROR:

@@ -65,14 +65,19 @@ def read_mano_arrays(path: Path) -> dict[str, np.ndarray]:
         records = load_records(content, _STAND_INS)
         arrays = {name: _to_array(records[name]) for name in ARRAY_SIZES}
     except Exception as error:  # A foreign pickle can fail in any way at all.
-        raise ManoError(path, f"it is not a MANO model ({' '.join(repr(error).split())[:120]})") from error
+        raise ManoError(
+            path, f"it is not a MANO model ({' '.join(repr(error).split())[:120]})"
+        ) from error
 
     for name, size in ARRAY_SIZES.items():
         if arrays[name].shape != size:
             raise ManoError(path, f"its {name} has size {arrays[name].shape}, not {size}")
         if not np.isfinite(arrays[name]).all():
             raise ManoError(path, f"its {name} is not finite")
-    if tuple(arrays["kintree_table"][0, 1:]) != PARENTS or not 0 <= arrays["f"].min() <= arrays["f"].max() < VERTICES:
+    if (
+        tuple(arrays["kintree_table"][0, 1:]) != PARENTS
+        or not 0 <= arrays["f"].min() <= arrays["f"].max() < VERTICES
+    ):
         raise ManoError(path, "its joints or triangles are not connected as MANO's are")
     return arrays
 
@@ -100,7 +105,11 @@ def _to_array(record: Record) -> np.ndarray:
     if isinstance(record, _Chumpy):
         return _to_array(state["x"])
     if isinstance(record, _ChumpySelection):
-        return _to_array(state["a"]).ravel()[_to_array(state["idxs"])].reshape(state["preferred_shape"])
+        return (
+            _to_array(state["a"])
+            .ravel()[_to_array(state["idxs"])]
+            .reshape(state["preferred_shape"])
+        )
     if isinstance(record, _Sparse):
         parts = tuple(_to_array(state[part]) for part in ("data", "indices", "indptr"))
         matrix = csc_matrix(parts, shape=ARRAY_SIZES["J_regressor"])

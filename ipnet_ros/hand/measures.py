@@ -40,9 +40,13 @@ def grasp_pose(state: HandState) -> np.ndarray:
     """
     thumb, index = state.joints[THUMB_TIP], state.joints[INDEX_TIP]
     centre = (thumb + index) / 2
-    usual_x, usual_y = (state.rotation @ (axis * MIRROR[state.side]) for axis in (_USUAL_APPROACH, _USUAL_CLOSING))
+    usual_x, usual_y = (
+        state.rotation @ (axis * MIRROR[state.side]) for axis in (_USUAL_APPROACH, _USUAL_CLOSING)
+    )
     y = _direction(index - thumb, usual_y)
-    usual_x -= (usual_y + y) * (usual_x @ y) / (1.0 + usual_y @ y)  # The least turn that takes usual_y to y.
+    usual_x -= (
+        (usual_y + y) * (usual_x @ y) / (1.0 + usual_y @ y)
+    )  # The least turn that takes usual_y to y.
     reach = centre - state.joints[_JAW_KNUCKLES].mean(axis=0)
     x = _direction(reach - y * (reach @ y), usual_x)
     pose = np.eye(4)

@@ -37,23 +37,31 @@ class HandModel:
         self.arm_faces = arrays["arm_faces"]
         self.hand_vertex_count = int(self.faces.max()) + 1
         self.shape_count = len(self.rig.joint_shapes)
-        self.digest = hashlib.sha256(b"".join(arrays[name].tobytes() for name in sorted(arrays))).hexdigest()[:16]
+        self.digest = hashlib.sha256(
+            b"".join(arrays[name].tobytes() for name in sorted(arrays))
+        ).hexdigest()[:16]
 
     def rest_joints(self, shape: np.ndarray) -> np.ndarray:
         return shaped_joints(self.rig, _checked(shape, (self.shape_count,), "shape"))
 
     def pose(self, angles: np.ndarray, shape: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Joint positions (21, 3) and orientations (21, 3, 3)."""
-        return forward_kinematics(self.rig, self.rest_joints(shape), _checked(angles, (len(ANGLE_NAMES),), "angles"))
+        return forward_kinematics(
+            self.rig, self.rest_joints(shape), _checked(angles, (len(ANGLE_NAMES),), "angles")
+        )
 
-    def skin(self, angles: np.ndarray, shape: np.ndarray, wrist_from_forearm: np.ndarray | None = None) -> np.ndarray:
+    def skin(
+        self, angles: np.ndarray, shape: np.ndarray, wrist_from_forearm: np.ndarray | None = None
+    ) -> np.ndarray:
         """float32 vertices (V, 3): the hand's, then the forearm's."""
         return skinned(
             self.rig,
             self.surface,
             _checked(angles, (len(ANGLE_NAMES),), "angles"),
             _checked(shape, (self.shape_count,), "shape"),
-            _STRAIGHT_WRIST if wrist_from_forearm is None else _checked(wrist_from_forearm, (3, 3), "the wrist's bend"),
+            _STRAIGHT_WRIST
+            if wrist_from_forearm is None
+            else _checked(wrist_from_forearm, (3, 3), "the wrist's bend"),
         )
 
     def spread_vertices(self, count: int) -> np.ndarray:
@@ -62,7 +70,9 @@ class HandModel:
         distances = np.full(len(vertices), np.inf)
         chosen = [int(vertices[:, 0].argmax())]
         while len(chosen) < min(count, len(vertices)):
-            distances = np.minimum(distances, np.linalg.norm(vertices - vertices[chosen[-1]], axis=1))
+            distances = np.minimum(
+                distances, np.linalg.norm(vertices - vertices[chosen[-1]], axis=1)
+            )
             chosen.append(int(distances.argmax()))
         return np.array(chosen[:count], dtype=np.int64)
 
@@ -82,7 +92,9 @@ def _checked(values: np.ndarray, shape: tuple[int, ...], name: str) -> np.ndarra
 
 
 @kernel
-def _bone_transforms(rig: Rig, angles: np.ndarray, shape: np.ndarray, bend: np.ndarray) -> np.ndarray:
+def _bone_transforms(
+    rig: Rig, angles: np.ndarray, shape: np.ndarray, bend: np.ndarray
+) -> np.ndarray:
     hinges = hinge_transforms(rig, shaped_joints(rig, shape), angles).reshape(-1, 12)
     x, y, z = bend[2, 1] - bend[1, 2], bend[0, 2] - bend[2, 0], bend[1, 0] - bend[0, 1]
     twice_sine = max(np.sqrt(x * x + y * y + z * z), 1e-12)
@@ -103,15 +115,24 @@ def _bone_transforms(rig: Rig, angles: np.ndarray, shape: np.ndarray, bend: np.n
 
 
 @kernel
-def skinned(rig: Rig, surface: Surface, angles: np.ndarray, shape: np.ndarray, bend: np.ndarray) -> np.ndarray:
+def skinned(
+    rig: Rig, surface: Surface, angles: np.ndarray, shape: np.ndarray, bend: np.ndarray
+) -> np.ndarray:
     vertices = surface.mean_vertices.copy()
     coordinates = vertices.reshape(-1)
     for component in range(len(shape)):
-        amount, direction = np.float32(shape[component]), surface.vertex_shapes[component].reshape(-1)
+        amount, direction = (
+            np.float32(shape[component]),
+            surface.vertex_shapes[component].reshape(-1),
+        )
         for i in range(len(coordinates)):
             coordinates[i] += amount * direction[i]
 
-    moves, bones, weights = _bone_transforms(rig, angles, shape, bend), surface.bones, surface.weights
+    moves, bones, weights = (
+        _bone_transforms(rig, angles, shape, bend),
+        surface.bones,
+        surface.weights,
+    )
     for vertex in range(len(vertices)):
         x, y, z = vertices[vertex, 0], vertices[vertex, 1], vertices[vertex, 2]
         new_x = new_y = new_z = np.float32(0.0)
@@ -119,8 +140,14 @@ def skinned(rig: Rig, surface: Surface, angles: np.ndarray, shape: np.ndarray, b
             weight, bone = weights[vertex, influence], bones[vertex, influence]
             if weight == 0.0:
                 break
-            new_x += weight * (moves[bone, 0] * x + moves[bone, 1] * y + moves[bone, 2] * z + moves[bone, 3])
-            new_y += weight * (moves[bone, 4] * x + moves[bone, 5] * y + moves[bone, 6] * z + moves[bone, 7])
-            new_z += weight * (moves[bone, 8] * x + moves[bone, 9] * y + moves[bone, 10] * z + moves[bone, 11])
+            new_x += weight * (
+                moves[bone, 0] * x + moves[bone, 1] * y + moves[bone, 2] * z + moves[bone, 3]
+            )
+            new_y += weight * (
+                moves[bone, 4] * x + moves[bone, 5] * y + moves[bone, 6] * z + moves[bone, 7]
+            )
+            new_z += weight * (
+                moves[bone, 8] * x + moves[bone, 9] * y + moves[bone, 10] * z + moves[bone, 11]
+            )
         vertices[vertex, 0], vertices[vertex, 1], vertices[vertex, 2] = new_x, new_y, new_z
     return vertices

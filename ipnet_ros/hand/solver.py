@@ -38,12 +38,19 @@ class Posed(NamedTuple):
 
 
 @kernel
-def evaluate(rig: Rig, problem: Problem, rotation: np.ndarray, position: np.ndarray, values: np.ndarray) -> Posed:
+def evaluate(
+    rig: Rig, problem: Problem, rotation: np.ndarray, position: np.ndarray, values: np.ndarray
+) -> Posed:
     angle_count = rig.coupling.shape[2]
     rest_joints = shaped_joints(rig, values[angle_count:-1])
     transforms = hinge_transforms(rig, rest_joints, values[:angle_count])
     joints = carried_joints(rig, rest_joints, transforms)
-    residuals, weights, scale, cost = np.empty_like(joints), np.empty(len(joints)), np.exp(values[-1]), 0.0
+    residuals, weights, scale, cost = (
+        np.empty_like(joints),
+        np.empty(len(joints)),
+        np.exp(values[-1]),
+        0.0,
+    )
     for joint in range(len(joints)):
         squared = 0.0
         for i in range(3):
@@ -51,7 +58,9 @@ def evaluate(rig: Rig, problem: Problem, rotation: np.ndarray, position: np.ndar
             for j in range(3):
                 residuals[joint, i] -= rotation[j, i] * (problem.targets[joint, j] - position[j])
             squared += residuals[joint, i] ** 2
-        softening = np.sqrt(1.0 + squared * problem.precisions[joint] / OUTLIER_DEVIATIONS**2)  # Pseudo-Huber.
+        softening = np.sqrt(
+            1.0 + squared * problem.precisions[joint] / OUTLIER_DEVIATIONS**2
+        )  # Pseudo-Huber.
         weights[joint] = problem.precisions[joint] / softening
         cost += 2.0 * OUTLIER_DEVIATIONS**2 * (softening - 1.0)
     prior_pull = np.zeros(len(values))
@@ -104,18 +113,24 @@ def jacobian(rig: Rig, posed: Posed, scale: float) -> np.ndarray:
         # A change of shape lengthens each bone along the way that the bone now points.
         for joint in range(base, base + 4):
             parent = 0 if joint == base else joint - 1
-            transform = posed.transforms[finger, 0 if joint == base else rig.carriers[parent - base]]
+            transform = posed.transforms[
+                finger, 0 if joint == base else rig.carriers[parent - base]
+            ]
             for shape in range(shape_count):
                 end = turned(transform, rig.joint_shapes[shape, joint])
                 start = turned(transform, rig.joint_shapes[shape, parent])
                 for i in range(3):
                     column = first_shape + shape
-                    slopes[joint, i, column] = slopes[parent, i, column] + scale * (end[i] - start[i])
+                    slopes[joint, i, column] = slopes[parent, i, column] + scale * (
+                        end[i] - start[i]
+                    )
     return slopes
 
 
 @kernel
-def normal_equations(problem: Problem, posed: Posed, slopes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def normal_equations(
+    problem: Problem, posed: Posed, slopes: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
     unknowns = slopes.shape[2]
     curvature, gradient = np.zeros((unknowns, unknowns)), np.zeros(unknowns)
     for i in range(unknowns - PLACEMENT):
@@ -135,13 +150,19 @@ def normal_equations(problem: Problem, posed: Posed, slopes: np.ndarray) -> tupl
 
 @kernel
 def damped_step(
-    problem: Problem, values: np.ndarray, curvature: np.ndarray, gradient: np.ndarray, damping: float
+    problem: Problem,
+    values: np.ndarray,
+    curvature: np.ndarray,
+    gradient: np.ndarray,
+    damping: float,
 ) -> np.ndarray:
     """By Cholesky's method, leaving alone each value that is pressed against a bound."""
     free, count = np.empty(len(gradient), np.int64), 0
     for i in range(len(gradient)):
         value = i - PLACEMENT
-        if value < 0 or values[value] != (problem.lower[value] if gradient[i] > 0 else problem.upper[value]):
+        if value < 0 or values[value] != (
+            problem.lower[value] if gradient[i] > 0 else problem.upper[value]
+        ):
             free[count], count = i, count + 1
     factor, solution, step = np.empty((count, count)), np.empty(count), np.zeros(len(gradient))
     for i in range(count):
@@ -151,7 +172,9 @@ def damped_step(
             for k in range(j):
                 entry -= factor[i, k] * factor[j, k]
             factor[i, j] = np.sqrt(entry) if i == j else entry / factor[j, j]
-            solution[i] = solution[i] / factor[i, i] if i == j else solution[i] - factor[i, j] * solution[j]
+            solution[i] = (
+                solution[i] / factor[i, i] if i == j else solution[i] - factor[i, j] * solution[j]
+            )
     for i in range(count - 1, -1, -1):
         for j in range(i + 1, count):
             solution[i] -= factor[j, i] * solution[j]
@@ -162,7 +185,11 @@ def damped_step(
 
 @kernel
 def stepped(
-    problem: Problem, rotation: np.ndarray, position: np.ndarray, values: np.ndarray, step: np.ndarray
+    problem: Problem,
+    rotation: np.ndarray,
+    position: np.ndarray,
+    values: np.ndarray,
+    step: np.ndarray,
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     angle, turn = max(np.sqrt(step[0] ** 2 + step[1] ** 2 + step[2] ** 2), 1e-12), np.empty((3, 3))
     turn_about(step[0] / angle, step[1] / angle, step[2] / angle, angle, turn)
@@ -173,19 +200,34 @@ def stepped(
             for k in range(3):
                 new_rotation[i, k] += rotation[i, j] * turn[j, k]
     for i in range(len(values)):
-        new_values[i] = min(max(values[i] + step[PLACEMENT + i], problem.lower[i]), problem.upper[i])
+        new_values[i] = min(
+            max(values[i] + step[PLACEMENT + i], problem.lower[i]), problem.upper[i]
+        )
     return new_rotation, new_position, new_values
 
 
 @kernel
 def solve(
-    rig: Rig, problem: Problem, rotation: np.ndarray, position: np.ndarray, values: np.ndarray, iterations: int
+    rig: Rig,
+    problem: Problem,
+    rotation: np.ndarray,
+    position: np.ndarray,
+    values: np.ndarray,
+    iterations: int,
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """Never returns anything that fits worse than the start."""
     posed, damping = evaluate(rig, problem, rotation, position, values), 1e-4
     for _ in range(iterations):
-        curvature, gradient = normal_equations(problem, posed, jacobian(rig, posed, np.exp(values[-1])))
-        moved = stepped(problem, rotation, position, values, damped_step(problem, values, curvature, gradient, damping))
+        curvature, gradient = normal_equations(
+            problem, posed, jacobian(rig, posed, np.exp(values[-1]))
+        )
+        moved = stepped(
+            problem,
+            rotation,
+            position,
+            values,
+            damped_step(problem, values, curvature, gradient, damping),
+        )
         trial = evaluate(rig, problem, moved[0], moved[1], moved[2])
         gain = posed.cost - trial.cost
         if gain > 0.0:

@@ -23,7 +23,9 @@ class DetectorConfig:
 
     def __post_init__(self) -> None:
         if not 2 <= len(self.widths) <= 3:
-            raise OptionError("a detector has 2 or 3 widths, as an overview's sides are only multiples of 16")
+            raise OptionError(
+                "a detector has 2 or 3 widths, as an overview's sides are only multiples of 16"
+            )
 
 
 class Detector(nn.Module):
@@ -51,13 +53,17 @@ def focal_loss(logits: Tensor, heat: Tensor, ignore: Tensor) -> Tensor:
     return (missed + spurious).sum() / peaks.sum().clamp(min=1)
 
 
-def detector_loss(outputs: dict[str, Tensor], batch: dict[str, Tensor]) -> tuple[Tensor, dict[str, Tensor]]:
+def detector_loss(
+    outputs: dict[str, Tensor], batch: dict[str, Tensor]
+) -> tuple[Tensor, dict[str, Tensor]]:
     """The loss, and its terms for the log."""
     fields, targets = outputs["fields"], batch["fields"]
     weight = batch["field_weight"] / batch["field_weight"].sum().clamp(min=1e-6)
     miss = (fields - targets).abs() * weight
     side_logit, is_right = fields[:, IS_RIGHT], targets[:, IS_RIGHT]
-    side = (functional.binary_cross_entropy_with_logits(side_logit, is_right, reduction="none") * weight).sum()
+    side = (
+        functional.binary_cross_entropy_with_logits(side_logit, is_right, reduction="none") * weight
+    ).sum()
     terms = {
         "focal": focal_loss(outputs["heat"], batch["heat"], batch["ignore"]),
         "offset": miss[:, OFFSET].sum(),
@@ -65,4 +71,6 @@ def detector_loss(outputs: dict[str, Tensor], batch: dict[str, Tensor]) -> tuple
         "direction": miss[:, DIRECTION].sum(),
         "side_accuracy": (((side_logit > 0) == (is_right > 0.5)) * weight).sum(),
     }
-    return terms["focal"] + 0.5 * terms["offset"] + terms["depth"] + terms["direction"] + 0.5 * side, terms
+    return terms["focal"] + 0.5 * terms["offset"] + terms["depth"] + terms[
+        "direction"
+    ] + 0.5 * side, terms

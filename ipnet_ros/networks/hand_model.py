@@ -44,7 +44,11 @@ class SkinnedHand(nn.Module):
 
     def forward(self, angles: Tensor, shape: Tensor) -> Tensor:
         turns = (angles @ self.coupling).view(-1, self.fingers, self.hinges, 1, 1)
-        local = self.identity + turns.sin() * self.twists(shape) + (1 - turns.cos()) * self.squared_twists(shape)
+        local = (
+            self.identity
+            + turns.sin() * self.twists(shape)
+            + (1 - turns.cos()) * self.squared_twists(shape)
+        )
         first, *others = local.split(1, 2)
         chain = [first]
         for hinge in others:
@@ -72,4 +76,6 @@ class _AffineMap(nn.Module):
 
 def _keep(module: nn.Module, **arrays: np.ndarray) -> None:
     for name, array in arrays.items():
-        module.register_buffer(name, torch.tensor(array, dtype=torch.float32).contiguous(), persistent=False)
+        module.register_buffer(
+            name, torch.tensor(array, dtype=torch.float32).contiguous(), persistent=False
+        )

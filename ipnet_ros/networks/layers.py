@@ -31,7 +31,9 @@ def embedded_sum(*terms: tuple[Embed, Tensor]) -> Tensor:
         first, *others = (embed(x) for embed, x in terms)
         return sum(others, first)
     weights, biases = zip(*(embed.folded() for embed in embeds), strict=True)
-    return functional.linear(torch.cat(inputs, -1), torch.cat(weights, 1), torch.stack(biases).sum(0))
+    return functional.linear(
+        torch.cat(inputs, -1), torch.cat(weights, 1), torch.stack(biases).sum(0)
+    )
 
 
 class LastAxisNorm(nn.BatchNorm1d):

@@ -27,8 +27,12 @@ class ManoHand(nn.Module):
         for name in _ARRAYS:
             self.register_buffer(name, torch.zeros(ARRAY_SIZES[name]).flatten())
         bones = len(MANO_JOINTS)
-        joints = np.array([*range(bones), *(bones + tip for tip in TIP_VERTICES)])[np.argsort([*MANO_JOINTS, *TIPS])]
-        self.register_buffer("rows", torch.tensor([*joints, *(bones + spread_mano_vertices(vertices))]), False)
+        joints = np.array([*range(bones), *(bones + tip for tip in TIP_VERTICES)])[
+            np.argsort([*MANO_JOINTS, *TIPS])
+        ]
+        self.register_buffer(
+            "rows", torch.tensor([*joints, *(bones + spread_mano_vertices(vertices))]), False
+        )
         generators = np.cross(np.eye(3), np.eye(3)[:, None]).reshape(3, 9)
         self.register_buffer("generators", torch.tensor(generators, dtype=torch.float32), False)
         self.register_buffer("identity", torch.eye(3), False)
@@ -43,11 +47,15 @@ class ManoHand(nn.Module):
         local = self._rotations(pose.reshape(-1, len(MANO_JOINTS), 3))
         rest = template + (shape @ shapes.flatten(0, 1).T).view(-1, *template.shape)
         pivots = regressor @ rest
-        rest = rest + ((local[:, 1:] - self.identity).flatten(1) @ poses.flatten(0, 1).T).view(-1, *template.shape)
+        rest = rest + ((local[:, 1:] - self.identity).flatten(1) @ poses.flatten(0, 1).T).view(
+            -1, *template.shape
+        )
 
         turns, places = [local[:, 0]], [pivots[:, 0]]
         for joint, parent in enumerate(PARENTS, 1):
-            places.append(places[parent] + _turned(turns[parent], pivots[:, joint] - pivots[:, parent]))
+            places.append(
+                places[parent] + _turned(turns[parent], pivots[:, joint] - pivots[:, parent])
+            )
             turns.append(turns[parent] @ local[:, joint])
         rotations, joints = torch.stack(turns, 1), torch.stack(places, 1)
         blended = (weights @ rotations.flatten(2)).view(-1, len(template), 3, 3)
@@ -57,7 +65,11 @@ class ManoHand(nn.Module):
     def _rotations(self, vectors: Tensor) -> Tensor:
         angles = ((vectors * vectors).sum(-1, keepdim=True) + 1e-10).sqrt()
         cross = ((vectors / angles) @ self.generators).view(-1, vectors.shape[1], 3, 3)
-        return self.identity + angles.sin()[..., None] * cross + (1 - angles.cos())[..., None] * (cross @ cross)
+        return (
+            self.identity
+            + angles.sin()[..., None] * cross
+            + (1 - angles.cos())[..., None] * (cross @ cross)
+        )
 
 
 def _turned(rotations: Tensor, points: Tensor) -> Tensor:

@@ -13,19 +13,26 @@ from ipnet_ros.networks.keypoint_transformer.config import KeypointTransformerCo
 from ipnet_ros.networks.keypoint_transformer.network import KeypointTransformer
 
 
-def build_network(kind: str, config: Mapping[str, Any], pretrained_backbone: bool = False) -> nn.Module:
+def build_network(
+    kind: str, config: Mapping[str, Any], pretrained_backbone: bool = False
+) -> nn.Module:
     """`config` is the fields of the network's config as JSON holds them; those left out keep their defaults."""
     try:
         fields = _with_tuples(config)
         if kind == "ipnet":
-            return IPNet(IPNetConfig(**{**fields, "joints": JointSet(**fields.get("joints", {}))}), pretrained_backbone)
+            return IPNet(
+                IPNetConfig(**{**fields, "joints": JointSet(**fields.get("joints", {}))}),
+                pretrained_backbone,
+            )
         if kind == "keypoint_transformer":
             return KeypointTransformer(KeypointTransformerConfig(**fields), pretrained_backbone)
         if kind == "detector":
             return Detector(DetectorConfig(**fields))
     except (TypeError, ValueError, RuntimeError) as error:
         raise OptionError(f"bad {kind} config: {error}") from error
-    raise OptionError(f"unknown network {kind!r}; choose from ipnet, keypoint_transformer, detector")
+    raise OptionError(
+        f"unknown network {kind!r}; choose from ipnet, keypoint_transformer, detector"
+    )
 
 
 def _with_tuples(value: Any) -> Any:

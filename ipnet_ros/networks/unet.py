@@ -34,10 +34,15 @@ class Merge(nn.Module):
 class UNet(nn.Module):
     """Level i has `widths[i]` channels and `blocks[i]` residual blocks, at stride 4 * 2**i."""
 
-    def __init__(self, inputs: int, widths: Sequence[int], blocks: Sequence[int], outputs: int) -> None:
+    def __init__(
+        self, inputs: int, widths: Sequence[int], blocks: Sequence[int], outputs: int
+    ) -> None:
         super().__init__()
         self.deepest_width = widths[-1]
-        entries = [conv_norm(inputs, widths[0], STRIDE, STRIDE), *(conv_norm(a, b, 3, 2) for a, b in pairwise(widths))]
+        entries = [
+            conv_norm(inputs, widths[0], STRIDE, STRIDE),
+            *(conv_norm(a, b, 3, 2) for a, b in pairwise(widths)),
+        ]
         self.levels = nn.ModuleList(
             nn.Sequential(entry, nn.ReLU(), *(Residual(width) for _ in range(count)))
             for entry, width, count in zip(entries, widths, blocks, strict=True)

@@ -37,7 +37,11 @@ class Evidence(NamedTuple):
     def cues(self) -> tuple[float, float, float, float]:
         """How much is seen, how well that fits, how much is missing, and how much sticks out."""
         near = self.near + 1e-5
-        shares = (self.clear / (self.outline + 1e-5), (self.empty + self.void) / near, self.overhang / near)
+        shares = (
+            self.clear / (self.outline + 1e-5),
+            (self.empty + self.void) / near,
+            self.overhang / near,
+        )
         seen, missing, sticking_out = (math.log(share + 0.02) for share in shares)
         return seen, self.matched / near, missing, sticking_out
 
@@ -45,7 +49,9 @@ class Evidence(NamedTuple):
     def confidence(self) -> float:
         if self.surrounded > _MOST_SURROUNDED:  # A box's side fits any wall or table.
             return 0.0
-        return probability(_BIAS + sum(weight * cue for weight, cue in zip(_CUE_WEIGHTS, self.cues, strict=True)))
+        return probability(
+            _BIAS + sum(weight * cue for weight, cue in zip(_CUE_WEIGHTS, self.cues, strict=True))
+        )
 
 
 @kernel
@@ -68,7 +74,9 @@ def evidence(pose: np.ndarray, surface: Surface, view: View, count: int) -> Evid
             clear += area * (not view.may_be_hand[row, column])
         elif z > point[2]:
             down, right = way_out(view, row, column, point[2] + view.noise)
-            empty += area * (not 0 < max(abs(down), abs(right)) <= 1)  # An outline is only good to a pixel.
+            empty += area * (
+                not 0 < max(abs(down), abs(right)) <= 1
+            )  # An outline is only good to a pixel.
         elif _distance(pose, surface, seen) < 1.5 * view.noise:
             continue  # Behind another part of the object.
         outline += area
@@ -80,7 +88,16 @@ def evidence(pose: np.ndarray, surface: Surface, view: View, count: int) -> Evid
         if 0 < _distance(pose, surface, (x, y, z)) - 1.5 * view.noise < _OVERHANG_M:
             bearing = math.atan2(y / z - pose[1, 3] / pose[2, 3], x / z - pose[0, 3] / pose[2, 3])
             sectors[int((bearing / math.tau + 1) * _SECTORS) % _SECTORS] += view.area / count
-    return Evidence(outline, near, matched, clear, empty, void, sectors.sum(), (sectors > _OVERHANG_M**2 / 3).mean())
+    return Evidence(
+        outline,
+        near,
+        matched,
+        clear,
+        empty,
+        void,
+        sectors.sum(),
+        (sectors > _OVERHANG_M**2 / 3).mean(),
+    )
 
 
 @kernel

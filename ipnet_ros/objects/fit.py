@@ -15,7 +15,9 @@ _BIN_M, _BINS, _SHIFT_M, _SHIFTS = 0.006, 17, 0.008, 4
 
 
 @kernel
-def best_shift(pose: np.ndarray, surface: Surface, view: View, count: int) -> tuple[float, np.ndarray]:
+def best_shift(
+    pose: np.ndarray, surface: Surface, view: View, count: int
+) -> tuple[float, np.ndarray]:
     """Of all shifts on a grid, the pose that has most surface on the depth and least in empty space, and its merit."""
     step = max(round(_SHIFT_M * view.focal / pose[2, 3]), 1)
     depth, is_hand, last = view.depth, view.is_hand, len(view.depth) - 1
@@ -53,7 +55,9 @@ def best_shift(pose: np.ndarray, surface: Surface, view: View, count: int) -> tu
 
 
 @kernel
-def refine(pose: np.ndarray, surface: Surface, view: View, scales: np.ndarray, count: int) -> np.ndarray:
+def refine(
+    pose: np.ndarray, surface: Surface, view: View, scales: np.ndarray, count: int
+) -> np.ndarray:
     """One Gauss-Newton step on `count` points for each scale, the distance at which a match counts for about half."""
     pose, turn = pose.copy(), np.empty((3, 3))
     for scale in scales:
@@ -90,7 +94,9 @@ def _surface_to_depth(
                 _pull(system, pose, point, (right / pixels, down / pixels, 0.0), gap, weight)
         if z > 0 and not view.is_hand[row, column]:
             gap = dot(less(point_of(view.focal, row, column, z), point), normal)
-            _pull(system, pose, point, normal, gap, area * facing * _robust(z - point[2], 1.5 * scale))
+            _pull(
+                system, pose, point, normal, gap, area * facing * _robust(z - point[2], 1.5 * scale)
+            )
 
 
 @kernel
@@ -116,10 +122,24 @@ def _depth_to_surface(
 
 
 @kernel
-def _pull(system: np.ndarray, pose: np.ndarray, point: Vector, way: Vector, gap: float, weight: float) -> None:
+def _pull(
+    system: np.ndarray, pose: np.ndarray, point: Vector, way: Vector, gap: float, weight: float
+) -> None:
     """Asks that `point` go `gap` along the unit vector `way`."""
-    x, y, z = (point[0] - pose[0, 3]) / _LEVER_M, (point[1] - pose[1, 3]) / _LEVER_M, (point[2] - pose[2, 3]) / _LEVER_M
-    row = (y * way[2] - z * way[1], z * way[0] - x * way[2], x * way[1] - y * way[0], way[0], way[1], way[2], gap)
+    x, y, z = (
+        (point[0] - pose[0, 3]) / _LEVER_M,
+        (point[1] - pose[1, 3]) / _LEVER_M,
+        (point[2] - pose[2, 3]) / _LEVER_M,
+    )
+    row = (
+        y * way[2] - z * way[1],
+        z * way[0] - x * way[2],
+        x * way[1] - y * way[0],
+        way[0],
+        way[1],
+        way[2],
+        gap,
+    )
     for i in range(6):
         for j in range(i, 7):
             system[i, j] += weight * row[i] * row[j]

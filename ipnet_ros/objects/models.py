@@ -27,7 +27,9 @@ _TURNS = {
 }
 OBJECT_NAMES = tuple(_TURNS)
 _CORNER_BITS = np.indices((2, 2, 2)).reshape(3, 8).T
-BOX_EDGES = np.array([(corner, corner | bit) for corner in range(8) for bit in (1, 2, 4) if not corner & bit])
+BOX_EDGES = np.array(
+    [(corner, corner | bit) for corner in range(8) for bit in (1, 2, 4) if not corner & bit]
+)
 
 
 class Scan(NamedTuple):
@@ -55,10 +57,22 @@ def load_scans() -> dict[str, Scan]:
     """By name, without YCB's number unless several share the name."""
     with np.load(ASSET, allow_pickle=False) as arrays:
         names = arrays["names"].tolist()
-        vertices = np.split(arrays["vertices"].astype(np.float64), arrays["vertex_counts"].cumsum()[:-1])
+        vertices = np.split(
+            arrays["vertices"].astype(np.float64), arrays["vertex_counts"].cumsum()[:-1]
+        )
         faces = np.split(arrays["faces"].astype(np.int32), arrays["face_counts"].cumsum()[:-1])
-        scans = map(Scan, names, vertices, faces, arrays["distances_mm"] / 1000, arrays["grips"].astype(np.float64))
-    return {scan.ycb_name.lstrip("0123456789_") if scan.ycb_name[3] == "_" else scan.ycb_name: scan for scan in scans}
+        scans = map(
+            Scan,
+            names,
+            vertices,
+            faces,
+            arrays["distances_mm"] / 1000,
+            arrays["grips"].astype(np.float64),
+        )
+    return {
+        scan.ycb_name.lstrip("0123456789_") if scan.ycb_name[3] == "_" else scan.ycb_name: scan
+        for scan in scans
+    }
 
 
 @cache

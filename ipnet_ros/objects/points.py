@@ -34,7 +34,10 @@ def less(a: Vector, b: Vector) -> Vector:
 def placed(pose: np.ndarray, surface: Surface, n: int) -> tuple[Vector, Vector, float]:
     """A surface point, its normal, and how squarely it faces the camera."""
     x, y, z = turned(pose, surface.points, n)
-    point, normal = (x + pose[0, 3], y + pose[1, 3], z + pose[2, 3]), turned(pose, surface.normals, n)
+    point, normal = (
+        (x + pose[0, 3], y + pose[1, 3], z + pose[2, 3]),
+        turned(pose, surface.normals, n),
+    )
     return point, normal, -dot(point, normal) / math.sqrt(dot(point, point))
 
 

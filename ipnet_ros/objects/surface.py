@@ -30,13 +30,17 @@ def load_surface(name: str) -> Surface:
     areas = np.linalg.norm(crosses, axis=1) / 2
     in_space_order = np.lexsort(np.floor(triangles.mean(axis=1) / 0.015).T)
     golden = np.arange(_POINTS) * (np.sqrt(5) - 1) / 2 % 1
-    faces = in_space_order[np.searchsorted(areas[in_space_order].cumsum(), golden * areas.sum(), side="right")]
+    faces = in_space_order[
+        np.searchsorted(areas[in_space_order].cumsum(), golden * areas.sum(), side="right")
+    ]
     points = np.einsum("nk,nki->ni", rng.dirichlet((1, 1, 1), _POINTS), triangles[faces])
 
     shape = np.ceil((np.ptp(model.corners, axis=0) + 2 * _MARGIN_M) / _CELL_M).astype(int)
     owners = np.full(shape, -1, np.int16)
     owners[tuple((points / _CELL_M + shape / 2).astype(int).T)] = np.arange(_POINTS)
-    nearest = owners[tuple(distance_transform_edt(owners < 0, return_distances=False, return_indices=True))]
+    nearest = owners[
+        tuple(distance_transform_edt(owners < 0, return_distances=False, return_indices=True))
+    ]
     return Surface(points, crosses[faces] / (2 * areas[faces, None]), nearest, float(areas.sum()))
 
 

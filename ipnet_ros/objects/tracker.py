@@ -30,8 +30,12 @@ _NEXT_BEST = 0.92
 _STARTS = 4
 _COARSE, _FINE = np.geomspace(2, 1, 8), np.ones(6)
 _GOLDEN = (1 + math.sqrt(5)) / 2
-_ICOSAHEDRON = np.array([np.roll((0, a, b * _GOLDEN), k) for a in (1, -1) for b in (1, -1) for k in range(3)])
-_TILTS = Rotation.from_rotvec(np.vstack([np.zeros(3), 0.42 * _ICOSAHEDRON / math.hypot(1, _GOLDEN)])).as_matrix()
+_ICOSAHEDRON = np.array(
+    [np.roll((0, a, b * _GOLDEN), k) for a in (1, -1) for b in (1, -1) for k in range(3)]
+)
+_TILTS = Rotation.from_rotvec(
+    np.vstack([np.zeros(3), 0.42 * _ICOSAHEDRON / math.hypot(1, _GOLDEN)])
+).as_matrix()
 _WITH_A_HANDLE = ("mug", "pitcher_base")
 
 
@@ -53,7 +57,11 @@ class Fit(NamedTuple):
 
     @property
     def confidence(self) -> float:
-        return self.evidence.confidence if self.evidence.clear >= _LEAST_SEEN * self.evidence.outline else 0.0
+        return (
+            self.evidence.confidence
+            if self.evidence.clear >= _LEAST_SEEN * self.evidence.outline
+            else 0.0
+        )
 
 
 class ObjectTracker:
@@ -70,7 +78,11 @@ class ObjectTracker:
         self._last, self._last_stamp, self._frames = np.eye(4), -math.inf, 0
 
     def update(
-        self, frame: DepthFrame, stamp: float, guesses: Sequence[np.ndarray], hands: Sequence[HandState]
+        self,
+        frame: DepthFrame,
+        stamp: float,
+        guesses: Sequence[np.ndarray],
+        hands: Sequence[HandState],
     ) -> HeldObject | None:
         """`guesses` are rough 4 x 4 poses, the likeliest first. Without any, an object that was seen is followed."""
         guesses = [pose for pose in guesses if np.isfinite(pose).all() and pose[2, 3] > _NEAREST_M]
@@ -79,7 +91,9 @@ class ObjectTracker:
         if 0 <= stamp - self._last_stamp <= _MEMORY_S:
             followed = self.fit(frame, hands, self._last, search=False)
             if followed.confidence < _CONFIDENCE_TO_START:
-                followed = max(followed, self.fit(frame, hands, self._last), key=lambda fit: fit.evidence.merit)
+                followed = max(
+                    followed, self.fit(frame, hands, self._last), key=lambda fit: fit.evidence.merit
+                )
             if followed.confidence >= _CONFIDENCE_TO_KEEP:
                 seen.append(followed)
                 # One guess a frame may challenge it, so that a wrong pose does not last.
@@ -89,23 +103,31 @@ class ObjectTracker:
         seen += [fit for fit in fits if fit.confidence >= _CONFIDENCE_TO_START]
         if not seen:
             return None
-        best = seen[int(np.argmax([fit.evidence.merit * _NEXT_BEST**rank for rank, fit in enumerate(seen)]))]
+        best = seen[
+            int(np.argmax([fit.evidence.merit * _NEXT_BEST**rank for rank, fit in enumerate(seen)]))
+        ]
         self._last, self._last_stamp = best.pose, stamp
         return HeldObject(self._model.name, best.pose.copy(), best.confidence)
 
-    def fit(self, frame: DepthFrame, hands: Sequence[HandState], start: np.ndarray, search: bool = True) -> Fit:
+    def fit(
+        self, frame: DepthFrame, hands: Sequence[HandState], start: np.ndarray, search: bool = True
+    ) -> Fit:
         """With `search`, the start may be about 3 cm and 25 degrees off; without, about 1 cm."""
         surface, centre = self._surface, start[:3, :3] @ self._middle + start[:3, 3]
         view, axes = view_of(frame, centre, self._reach, hands)
         pose, coarse = axes.T @ np.column_stack([start[:3, :3], centre]), _COARSE * view.noise
         if search:
             tilted = (np.column_stack([tilt @ pose[:, :3], pose[:, 3]]) for tilt in _TILTS)
-            shifted = sorted((best_shift(each, surface, view, 160) for each in tilted), key=lambda each: -each[0])
+            shifted = sorted(
+                (best_shift(each, surface, view, 160) for each in tilted), key=lambda each: -each[0]
+            )
             refined = [refine(each, surface, view, coarse, 200) for _, each in shifted[:_STARTS]]
             pose = self._ranked(view, refined, 500)[0]
             if self._model.name in _WITH_A_HANDLE:
                 pose = self._spun_to_its_handle(view, pose)
-        pose = refine(refine(pose, surface, view, coarse, 200), surface, view, _FINE * view.noise, 600)
+        pose = refine(
+            refine(pose, surface, view, coarse, 200), surface, view, _FINE * view.noise, 600
+        )
         in_camera = np.vstack([axes @ pose, (0, 0, 0, 1)])
         in_camera[:3, 3] -= in_camera[:3, :3] @ self._middle
         return Fit(in_camera, evidence(pose, surface, view, 1500))
@@ -121,7 +143,10 @@ class ObjectTracker:
     def _spun_to_its_handle(self, view: View, pose: np.ndarray) -> np.ndarray:
         """About the vessel's own axis: a guess, made under the symmetry, says nothing of where the handle is."""
         rotations = pose[:, :3] @ self._model.symmetries[::3]
-        spun = [np.column_stack([turned, pose[:, 3] + (pose[:, :3] - turned) @ self._foot]) for turned in rotations]
+        spun = [
+            np.column_stack([turned, pose[:, 3] + (pose[:, :3] - turned) @ self._foot])
+            for turned in rotations
+        ]
         best = [
             refine(each, self._surface, view, _FINE[:4] * view.noise, 600)
             for each in self._ranked(view, spun, 1000)[:3]
@@ -131,5 +156,13 @@ class ObjectTracker:
     def _warm_up(self) -> None:
         ahead, model = np.eye(4), load_hand_model()
         ahead[2, 3] = 0.5
-        hand = HandState("right", np.eye(3), ahead[:3, 3], np.zeros(len(ANGLE_NAMES)), np.zeros(model.shape_count))
-        self.fit(DepthFrame(np.full((48, 64), 500, np.uint16), Intrinsics(60, 60, 32, 24)), [hand], ahead)
+        hand = HandState(
+            "right",
+            np.eye(3),
+            ahead[:3, 3],
+            np.zeros(len(ANGLE_NAMES)),
+            np.zeros(model.shape_count),
+        )
+        self.fit(
+            DepthFrame(np.full((48, 64), 500, np.uint16), Intrinsics(60, 60, 32, 24)), [hand], ahead
+        )

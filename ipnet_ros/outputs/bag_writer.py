@@ -24,12 +24,17 @@ from ipnet_ros.sources.bag import CAMERA_INFO, BagRecording
 from ipnet_ros.sources.bag_reader import connection_key, ros1_types
 from ipnet_ros.sources.recording import Faults, Recording, TrackedFrame
 
-_VIEWS = ("hands/scene", "hands/debug_image")  # Large, and mere pictures of what the bag holds anyway.
+_VIEWS = (
+    "hands/scene",
+    "hands/debug_image",
+)  # Large, and mere pictures of what the bag holds anyway.
 _UNKNOWN_HASH = "RIHS00_" + "0" * 64
 
 
 class BagWriter:
-    def __init__(self, path: Path, recording: Recording, faults: Faults, namespace: str = "") -> None:
+    def __init__(
+        self, path: Path, recording: Recording, faults: Faults, namespace: str = ""
+    ) -> None:
         self._source = recording.bag if isinstance(recording, BagRecording) else None
         self._faults, self._namespace = faults, namespace.strip("/")
         self._encoder = HandEncoder(f"{self._namespace}/".lstrip("/"))
@@ -49,12 +54,22 @@ class BagWriter:
             raise OptionError(f"{path} holds something other than a bag, so it is not replaced")
         if path.resolve() == Path.cwd():
             raise OptionError(f"--bag {path} would replace the current folder; name a new one")
-        if not all(part.isidentifier() for part in namespace.strip("/").split("/") if namespace.strip("/")):
-            raise OptionError(f"the namespace {namespace!r} must be letters, digits and underscores between slashes")
+        if not all(
+            part.isidentifier() for part in namespace.strip("/").split("/") if namespace.strip("/")
+        ):
+            raise OptionError(
+                f"the namespace {namespace!r} must be letters, digits and underscores between slashes"
+            )
         ours = {_absolute(topic, namespace) for topic in TOPIC_TYPES} - {"/tf"}
-        theirs = {each.topic for each in recording.bag.connections} if isinstance(recording, BagRecording) else set()
+        theirs = (
+            {each.topic for each in recording.bag.connections}
+            if isinstance(recording, BagRecording)
+            else set()
+        )
         if taken := ours & theirs:
-            raise OptionError(f"{recording.path} already has {min(taken)}; put the new topics apart with --namespace")
+            raise OptionError(
+                f"{recording.path} already has {min(taken)}; put the new topics apart with --namespace"
+            )
 
     def copy(self, connection: Connection, time: int, data: bytes) -> None:
         key = connection_key(connection)
@@ -74,12 +89,18 @@ class BagWriter:
         if self._source is None:
             depth = frame.image.depth
             encoding = "16UC1" if depth.dtype.kind == "u" else "32FC1"
-            image = make_image(header, depth if encoding == "16UC1" else depth.astype("<f4"), encoding)
+            image = make_image(
+                header, depth if encoding == "16UC1" else depth.astype("<f4"), encoding
+            )
             info = make_camera_info(header, frame.image.intrinsics)
             self._write_own("depth/camera_info", CAMERA_INFO, time, serialise(info))
             self._write_own("depth/image", IMAGE, time, serialise(image))
         messages = self._encoder.encode(
-            header, tracked.hands, frame.image, wanted=lambda topic: topic not in _VIEWS, objects=tracked.objects or ()
+            header,
+            tracked.hands,
+            frame.image,
+            wanted=lambda topic: topic not in _VIEWS,
+            objects=tracked.objects or (),
         )
         for topic, data in messages:
             self._write_own(topic, TOPIC_TYPES[topic], time, data)
@@ -96,7 +117,9 @@ class BagWriter:
         self._writer.write(target, time, data)
 
     def _existing(self, *key: str) -> Connection | None:
-        return next((each for each in self._writer.connections if connection_key(each) == key), None)
+        return next(
+            (each for each in self._writer.connections if connection_key(each) == key), None
+        )
 
     def _route(self, connection: Connection) -> tuple[Connection, Callable[[bytes], Any]]:
         if self._source and self._source.is_ros1:
@@ -113,10 +136,16 @@ class BagWriter:
         topic, type_name = connection_key(connection)
         qos = getattr(connection.ext, "offered_qos_profiles", ())
         if not connection.msgdef.data and type_name in typestore().types:
-            return self._writer.add_connection(topic, type_name, typestore=typestore(), offered_qos_profiles=qos)
+            return self._writer.add_connection(
+                topic, type_name, typestore=typestore(), offered_qos_profiles=qos
+            )
         # Bags from Humble hold no type hashes. rosbags insists on being given one, but reads a bag without.
         added = self._writer.add_connection(
-            topic, type_name, msgdef=connection.msgdef.data, rihs01=_UNKNOWN_HASH, offered_qos_profiles=qos
+            topic,
+            type_name,
+            msgdef=connection.msgdef.data,
+            rihs01=_UNKNOWN_HASH,
+            offered_qos_profiles=qos,
         )
         self._writer.connections[-1] = added._replace(digest=connection.digest)
         return self._writer.connections[-1]
@@ -131,7 +160,9 @@ def _holds_one_bag_at_most(path: Path) -> bool:
         return False
     # A recorder that was killed leaves no metadata, but its files are named after the folder.
     own_name = re.compile(rf"{re.escape(path.name)}(_\d+)?")
-    return (path / "metadata.yaml").exists() or all(own_name.fullmatch(file.stem) for file in path.iterdir())
+    return (path / "metadata.yaml").exists() or all(
+        own_name.fullmatch(file.stem) for file in path.iterdir()
+    )
 
 
 def _is_bag_file(path: Path) -> bool:

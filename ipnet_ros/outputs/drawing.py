@@ -17,7 +17,13 @@ if TYPE_CHECKING:
 
 Colour = tuple[int, int, int]
 
-FINGER_COLOURS: tuple[Colour, ...] = ((70, 70, 255), (0, 165, 255), (60, 235, 255), (110, 240, 110), (255, 130, 240))
+FINGER_COLOURS: tuple[Colour, ...] = (
+    (70, 70, 255),
+    (0, 165, 255),
+    (60, 235, 255),
+    (110, 240, 110),
+    (255, 130, 240),
+)
 _WHITE, _GREY, _BLACK = (255, 255, 255), (190, 190, 190), (0, 0, 0)
 _OBJECT_COLOUR = (100, 230, 130)
 _NEAR_MM, _FAR_MM = 300, 4000
@@ -48,9 +54,13 @@ def colour_depth(depth: np.ndarray) -> np.ndarray:
 def _relief(millimetres: np.ndarray) -> np.ndarray:
     """Darkens surfaces that turn away from the camera, so that fingers show against the palm."""
     depth = cv2.blur(millimetres.astype(np.float32), (3, 3))
-    step = cv2.magnitude(cv2.Sobel(depth, -1, 1, 0, scale=1 / 8), cv2.Sobel(depth, -1, 0, 1, scale=1 / 8))
+    step = cv2.magnitude(
+        cv2.Sobel(depth, -1, 1, 0, scale=1 / 8), cv2.Sobel(depth, -1, 0, 1, scale=1 / 8)
+    )
     # A pixel is about depth / width across, on the usual lenses.
-    slope = cv2.convertScaleAbs(cv2.divide(step, depth + 1, scale=depth.shape[1] * _STEPS_PER_SLOPE))
+    slope = cv2.convertScaleAbs(
+        cv2.divide(step, depth + 1, scale=depth.shape[1] * _STEPS_PER_SLOPE)
+    )
     return cv2.LUT(slope, _LIGHT)
 
 
@@ -61,9 +71,19 @@ def draw_skeleton(image: np.ndarray, joints: np.ndarray, intrinsics: "Intrinsics
     thickness = _thickness(image)
     for parent, joint in BONES:
         colour = FINGER_COLOURS[(joint - 1) // 4]
-        cv2.line(image, points[parent], points[joint], colour, thickness, cv2.LINE_AA, _SUBPIXEL_BITS)
+        cv2.line(
+            image, points[parent], points[joint], colour, thickness, cv2.LINE_AA, _SUBPIXEL_BITS
+        )
     for point in points:
-        cv2.circle(image, point, thickness << _SUBPIXEL_BITS, _WHITE, cv2.FILLED, cv2.LINE_AA, _SUBPIXEL_BITS)
+        cv2.circle(
+            image,
+            point,
+            thickness << _SUBPIXEL_BITS,
+            _WHITE,
+            cv2.FILLED,
+            cv2.LINE_AA,
+            _SUBPIXEL_BITS,
+        )
 
 
 def draw_frame(
@@ -76,12 +96,16 @@ def draw_frame(
     image = colour_depth(depth)
     for crop in crops:
         if corners := _fixed_point_pixels(crop.outline(), intrinsics):
-            cv2.polylines(image, [np.array(corners, np.int32)], True, _GREY, 1, cv2.LINE_AA, _SUBPIXEL_BITS)
+            cv2.polylines(
+                image, [np.array(corners, np.int32)], True, _GREY, 1, cv2.LINE_AA, _SUBPIXEL_BITS
+            )
     for held in objects:
         box = load_object(held.name).corners @ held.pose[:3, :3].T + held.pose[:3, 3]
         if corners := _fixed_point_pixels(box, intrinsics):
             edges = list(np.array(corners, np.int32)[BOX_EDGES])
-            cv2.polylines(image, edges, False, _OBJECT_COLOUR, _thickness(image), cv2.LINE_AA, _SUBPIXEL_BITS)
+            cv2.polylines(
+                image, edges, False, _OBJECT_COLOUR, _thickness(image), cv2.LINE_AA, _SUBPIXEL_BITS
+            )
         _draw_label(image, held.name, box[:1], intrinsics)
     for hand in hands:
         draw_skeleton(image, hand.joints, intrinsics)
@@ -96,14 +120,25 @@ def _draw_label(image: np.ndarray, text: str, anchor: np.ndarray, intrinsics: "I
         x, y = ((value >> _SUBPIXEL_BITS) + 8 * thickness for value in points[0])
         for shift, colour in ((1, _BLACK), (0, _WHITE)):
             origin = (x + shift, y + shift)
-            cv2.putText(image, text, origin, cv2.FONT_HERSHEY_SIMPLEX, 0.15 + 0.2 * thickness, colour, 1, cv2.LINE_AA)
+            cv2.putText(
+                image,
+                text,
+                origin,
+                cv2.FONT_HERSHEY_SIMPLEX,
+                0.15 + 0.2 * thickness,
+                colour,
+                1,
+                cv2.LINE_AA,
+            )
 
 
 def _thickness(image: np.ndarray) -> int:
     return max(1, round(min(image.shape[:2]) / 240))
 
 
-def _fixed_point_pixels(points: np.ndarray, intrinsics: "Intrinsics") -> list[tuple[int, int]] | None:
+def _fixed_point_pixels(
+    points: np.ndarray, intrinsics: "Intrinsics"
+) -> list[tuple[int, int]] | None:
     """None when a point is at or behind the lens, where it has no pixel."""
     if not (np.isfinite(points).all() and (points[:, 2] > 0.01).all()):
         return None

@@ -20,9 +20,13 @@ class FolderWriter:
 
     def write(self, millimetres: np.ndarray) -> None:
         if millimetres.dtype != np.uint16 or millimetres.ndim != 2:
-            raise InputError(f"a depth PNG takes one channel of uint16, not {millimetres.dtype} {millimetres.shape}")
+            raise InputError(
+                f"a depth PNG takes one channel of uint16, not {millimetres.dtype} {millimetres.shape}"
+            )
         if self._count == 0:
             height, width = millimetres.shape
             write_calibration(self._path / CALIBRATION_NAME, self._intrinsics, width, height)
-        (self._path / f"{self._count:06d}.png").write_bytes(cv2.imencode(".png", millimetres)[1].tobytes())
+        (self._path / f"{self._count:06d}.png").write_bytes(
+            cv2.imencode(".png", millimetres)[1].tobytes()
+        )
         self._count += 1

@@ -32,7 +32,9 @@ def smooth_without_lag(frames: Iterable[TrackedFrame]) -> Iterator[TrackedFrame]
         window = [*past, *((each.frame.stamp, list(each.hands)) for each in waiting)]
         hands = [_smoothed(hand, tracked.frame.stamp, window, pinching) for hand in tracked.hands]
         nearby = {hand.track_id for _, others in window for hand in others}
-        pinching = {key: pinching[key] for key in pinching.keys() & nearby} | {h.track_id: h.pinching for h in hands}
+        pinching = {key: pinching[key] for key in pinching.keys() & nearby} | {
+            h.track_id: h.pinching for h in hands
+        }
         past.append((tracked.frame.stamp, list(waiting.popleft().hands)))
         return replace(tracked, hands=hands)
 
@@ -42,30 +44,39 @@ def smooth_without_lag(frames: Iterable[TrackedFrame]) -> Iterator[TrackedFrame]
             while waiting:
                 yield release()
             past.clear()
-        while waiting and (stamp - waiting[0].frame.stamp >= REACH_S or len(waiting) > _REACH_FRAMES):
+        while waiting and (
+            stamp - waiting[0].frame.stamp >= REACH_S or len(waiting) > _REACH_FRAMES
+        ):
             yield release()
         waiting.append(tracked)
     while waiting:
         yield release()
 
 
-def _smoothed(hand: Hand, stamp: float, window: list[tuple[float, list[Hand]]], pinching: dict[int, bool]) -> Hand:
+def _smoothed(
+    hand: Hand, stamp: float, window: list[tuple[float, list[Hand]]], pinching: dict[int, bool]
+) -> Hand:
     samples = [
         ((time - stamp) / REACH_S, other.state)
         for time, others in window
         for other in others
-        if abs(time - stamp) < REACH_S and (other.track_id, other.side) == (hand.track_id, hand.side)
+        if abs(time - stamp) < REACH_S
+        and (other.track_id, other.side) == (hand.track_id, hand.side)
     ]
     terms = min(3, len(samples) // _FRAMES_PER_TERM)
     if terms < 2:
         return hand
     times, states = np.array([time for time, _ in samples]), [state for _, state in samples]
-    turns = Rotation.from_matrix(np.array([state.rotation for state in states]) @ hand.state.rotation.T).as_rotvec()
-    values = np.hstack([[state.position for state in states], turns, [state.angles for state in states]])
+    turns = Rotation.from_matrix(
+        np.array([state.rotation for state in states]) @ hand.state.rotation.T
+    ).as_rotvec()
+    values = np.hstack(
+        [[state.position for state in states], turns, [state.angles for state in states]]
+    )
     weights = np.sqrt(1 - times**2)[:, None]
-    value, slope = np.linalg.lstsq(np.vander(times, terms, increasing=True) * weights, values * weights, rcond=None)[0][
-        :2
-    ]
+    value, slope = np.linalg.lstsq(
+        np.vander(times, terms, increasing=True) * weights, values * weights, rcond=None
+    )[0][:2]
     state = replace(
         hand.state,
         position=value[:3],

@@ -17,7 +17,10 @@ from ipnet_ros.outputs.video import VideoWriter, check_video_path
 from ipnet_ros.sources.recording import Faults, MessageSink, Recording, TrackedFrame
 from ipnet_ros.tracking.tracker import HandTracker
 
-_TABLE_WRITERS: dict[str, type[JsonLinesWriter | CsvWriter]] = {".jsonl": JsonLinesWriter, ".csv": CsvWriter}
+_TABLE_WRITERS: dict[str, type[JsonLinesWriter | CsvWriter]] = {
+    ".jsonl": JsonLinesWriter,
+    ".csv": CsvWriter,
+}
 
 
 @dataclass(frozen=True)
@@ -35,7 +38,9 @@ class Outputs:
     def check(self, recording: Recording) -> None:
         for table in self.tables:
             if table.suffix.lower() not in _TABLE_WRITERS:
-                raise OptionError(f"--output {table} must end in .jsonl or .csv; --video and --bag write the others")
+                raise OptionError(
+                    f"--output {table} must end in .jsonl or .csv; --video and --bag write the others"
+                )
         if self.video:
             check_video_path(self.video)
         if self.bag:
@@ -71,9 +76,17 @@ def process(
     result, started = Result(), time.monotonic()
 
     def provenance() -> dict[str, Any]:
-        reading = {name: str(v) if isinstance(v, Path) else v for name, v in asdict(recording.options).items()}
+        reading = {
+            name: str(v) if isinstance(v, Path) else v
+            for name, v in asdict(recording.options).items()
+        }
         source = {"path": str(recording.path), "source": recording.source, "options": reading}
-        return {**tracker.provenance, "lag_free_smoothing": lag_free, "input": source, "result": asdict(result)}
+        return {
+            **tracker.provenance,
+            "lag_free_smoothing": lag_free,
+            "input": source,
+            "result": asdict(result),
+        }
 
     def track(copy: MessageSink | None) -> Iterator[TrackedFrame]:
         first_ns = None
@@ -82,7 +95,9 @@ def process(
                 return
             # Seconds since 1970 round to 0.2 microseconds, which would make the hands depend on the date.
             first_ns = frame.stamp_ns if first_ns is None else first_ns
-            hands = tracker.track(frame.image.depth, frame.image.intrinsics, (frame.stamp_ns - first_ns) / 10**9)
+            hands = tracker.track(
+                frame.image.depth, frame.image.intrinsics, (frame.stamp_ns - first_ns) / 10**9
+            )
             objects = tuple(tracker.objects) if tracker.options.object else None
             yield TrackedFrame(frame, hands, tuple(tracker.crops), objects)
         result.finished = True
@@ -100,7 +115,11 @@ def process(
 
 
 def _open(
-    outputs: Outputs, recording: Recording, faults: Faults, provenance: Callable[[], dict[str, Any]], stack: ExitStack
+    outputs: Outputs,
+    recording: Recording,
+    faults: Faults,
+    provenance: Callable[[], dict[str, Any]],
+    stack: ExitStack,
 ) -> tuple[list[Callable[[TrackedFrame], None]], MessageSink | None]:
     def write_provenance() -> None:
         for path in filter(None, (*outputs.tables, outputs.video)):
@@ -110,7 +129,9 @@ def _open(
     # Written first too, so that a run that is killed leaves a record that says it did not finish.
     write_provenance()
     stack.callback(write_provenance)
-    writers: list[Callable[[TrackedFrame], None]] = [JsonLinesWriter(outputs.stream).write] if outputs.stream else []
+    writers: list[Callable[[TrackedFrame], None]] = (
+        [JsonLinesWriter(outputs.stream).write] if outputs.stream else []
+    )
     for path in outputs.tables:
         file = stack.enter_context(path.open("w", encoding="utf-8", newline=""))
         writers.append(_TABLE_WRITERS[path.suffix.lower()](file).write)
@@ -118,7 +139,9 @@ def _open(
         video = stack.enter_context(VideoWriter(outputs.video, recording.fps))
         writers.append(
             lambda t: video.write(
-                draw_frame(t.frame.image.depth, t.frame.image.intrinsics, t.hands, t.crops, t.objects or ())
+                draw_frame(
+                    t.frame.image.depth, t.frame.image.intrinsics, t.hands, t.crops, t.objects or ()
+                )
             )
         )
     if outputs.bag is None:

@@ -25,7 +25,11 @@ class JsonLinesWriter:
         line = {"stamp": frame.stamp, **origin, "hands": [_as_json(hand) for hand in tracked.hands]}
         if tracked.objects is not None:
             line["objects"] = [
-                {"name": held.name, "confidence": _rounded(held.confidence), "pose": _rounded(held.pose)}
+                {
+                    "name": held.name,
+                    "confidence": _rounded(held.confidence),
+                    "pose": _rounded(held.pose),
+                }
                 for held in tracked.objects
             ]
         self._file.write(json.dumps(line, separators=(",", ":")) + "\n")
@@ -57,7 +61,15 @@ class CsvWriter:
 
 
 def _as_json(hand: Hand) -> dict[str, Any]:
-    arrays = ("joints", "joint_errors", "rotations", "keypoints", "grasp_pose", "linear_velocity", "angular_velocity")
+    arrays = (
+        "joints",
+        "joint_errors",
+        "rotations",
+        "keypoints",
+        "grasp_pose",
+        "linear_velocity",
+        "angular_velocity",
+    )
     fields = {
         "track_id": hand.track_id,
         "side": hand.side,
@@ -69,17 +81,26 @@ def _as_json(hand: Hand) -> dict[str, Any]:
         "pinching": bool(hand.pinching),
     }
     if hand.mano:
-        fields["mano"] = {name: _rounded(getattr(hand.mano, name)) for name in ("pose", "shape", "translation")}
+        fields["mano"] = {
+            name: _rounded(getattr(hand.mano, name)) for name in ("pose", "shape", "translation")
+        }
     return fields
 
 
 def _as_row(posed: PosedHand) -> list[Any]:
     hand = posed.hand
-    numbers = (posed.positions, posed.quaternions[[WRIST, -1]], hand.linear_velocity, hand.angular_velocity)
+    numbers = (
+        posed.positions,
+        posed.quaternions[[WRIST, -1]],
+        hand.linear_velocity,
+        hand.angular_velocity,
+    )
     return [
         *(hand.track_id, hand.side, int(hand.side_is_sure)),
         *(_rounded(hand.confidence), _rounded(hand.pinch), int(hand.pinching)),
-        *_rounded(np.concatenate([*map(np.ravel, numbers), [hand.angles[name] for name in ANGLE_NAMES]])),
+        *_rounded(
+            np.concatenate([*map(np.ravel, numbers), [hand.angles[name] for name in ANGLE_NAMES]])
+        ),
     ]
 
 

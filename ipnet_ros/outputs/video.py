@@ -50,7 +50,9 @@ class VideoWriter:
         # Absolute, so that FFmpeg never reads the name as a protocol.
         encoder = cv2.VideoWriter(str(self._path.absolute()), codec, self._fps, self._size)
         if not encoder.isOpened():
-            raise OptionError(f"OpenCV cannot write {self._path} at {self._fps:g} fps; check the folder, or use .gif")
+            raise OptionError(
+                f"OpenCV cannot write {self._path} at {self._fps:g} fps; check the folder, or use .gif"
+            )
         return encoder
 
 
@@ -72,11 +74,15 @@ class _GifEncoder:
         if self._ticks and ticks < _SHORTEST_GIF_FRAME_TICKS:
             return
         ticks = max(ticks, _SHORTEST_GIF_FRAME_TICKS)
-        frame = Image.fromarray(cv2.cvtColor(image, cv2.COLOR_BGR2RGB)).quantize(128, Image.Quantize.FASTOCTREE)
+        frame = Image.fromarray(cv2.cvtColor(image, cv2.COLOR_BGR2RGB)).quantize(
+            128, Image.Quantize.FASTOCTREE
+        )
         if not self._ticks:
             self._file.writelines(GifImagePlugin.getheader(frame, info={"loop": 0})[0])
         milliseconds = ticks * 1000 // _GIF_TICKS_PER_SECOND
-        self._file.writelines(GifImagePlugin.getdata(frame, duration=milliseconds, include_color_table=True))
+        self._file.writelines(
+            GifImagePlugin.getdata(frame, duration=milliseconds, include_color_table=True)
+        )
         self._ticks += ticks
 
     def release(self) -> None:

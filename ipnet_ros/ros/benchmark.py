@@ -35,7 +35,9 @@ def time_node(device: str, clip: Clip, seconds: float) -> list[dict[str, Any]]:
         camera.play(RATES_HZ[0], RATES_HZ[0])
         started = time.monotonic()
         process = start_node(
-            "hand_pose_node", ["-p", f"device:={device}", "--log-level", "warn"], stdout=subprocess.DEVNULL
+            "hand_pose_node",
+            ["-p", f"device:={device}", "--log-level", "warn"],
+            stdout=subprocess.DEVNULL,
         )
         stack.callback(stop_node, process)
         while not camera.has_seen_a_hand():
@@ -50,7 +52,14 @@ def time_node(device: str, clip: Clip, seconds: float) -> list[dict[str, Any]]:
             camera.play(3, RATES_HZ[0])
             if not (delays := [camera.delays[stamp] for stamp in stamps if stamp in camera.delays]):
                 raise Error(f"the node answered no frame at {rate} Hz")
-            rows.append({"device": device, "camera_hz": rate, "frames": count, "dropped": count - len(delays)})
+            rows.append(
+                {
+                    "device": device,
+                    "camera_hz": rate,
+                    "frames": count,
+                    "dropped": count - len(delays),
+                }
+            )
             rows[-1] |= percentiles_ms(delays) | {"first_hand_s": first_hand_s}
         return [row | {"peak_memory_mb": peak_memory_mb(process.pid)} for row in rows]
 
@@ -66,7 +75,9 @@ class _Camera:
         self._infos = node.create_publisher(CameraInfo, "depth/camera_info", 2)
         for topic in SUBSCRIBED:
             receive = self._on_hands if topic == "hands" else lambda _: None
-            node.create_subscription(message_class(TOPIC_TYPES[topic]), topic, receive, 10, raw=True)
+            node.create_subscription(
+                message_class(TOPIC_TYPES[topic]), topic, receive, 10, raw=True
+            )
         self._executor.add_node(node)
 
     def has_seen_a_hand(self) -> bool:

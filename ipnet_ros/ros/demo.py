@@ -44,7 +44,9 @@ def watch(processes: list[Popen]) -> tuple[list[HandArray], list[np.ndarray]]:
     executor.add_node(node)
     give_up_at = time.monotonic() + _FIRST_HAND_TIMEOUT_S
     while not (pictures and _elapsed(arrays) >= _WATCH_S):
-        if time.monotonic() > give_up_at or any(process.poll() is not None for process in processes):
+        if time.monotonic() > give_up_at or any(
+            process.poll() is not None for process in processes
+        ):
             raise Error("no hands came; the nodes' log above says why")
         executor.spin_once(timeout_sec=0.2)
     return arrays, pictures
@@ -64,7 +66,10 @@ def _describe(hand: Hand) -> str:
 
 def main(animation: Path) -> None:
     isolate()
-    print("Starting simulated_camera_node and hand_pose_node; the first start compiles for a while.", flush=True)
+    print(
+        "Starting simulated_camera_node and hand_pose_node; the first start compiles for a while.",
+        flush=True,
+    )
     with ExitStack() as stack:
         processes = [start_node("simulated_camera_node"), start_node("hand_pose_node")]
         for process in processes:
@@ -72,7 +77,9 @@ def main(animation: Path) -> None:
         rclpy.init()
         stack.callback(rclpy.try_shutdown)
         arrays, pictures = watch(processes)
-    print(f"Received {len(arrays)} messages on /hands, {sum(bool(array.hands) for array in arrays)} with a hand.")
+    print(
+        f"Received {len(arrays)} messages on /hands, {sum(bool(array.hands) for array in arrays)} with a hand."
+    )
     animation.parent.mkdir(parents=True, exist_ok=True)
     with VideoWriter(animation, _ANIMATION_FPS) as video:
         for picture in pictures:

@@ -40,7 +40,9 @@ class _Link(NamedTuple):
 
 
 class DepthInput:
-    def __init__(self, node: Node, settings: NodeSettings, deliver: Callable[[Arrival], None]) -> None:
+    def __init__(
+        self, node: Node, settings: NodeSettings, deliver: Callable[[Arrival], None]
+    ) -> None:
         self._node, self._camera, self._deliver = node, settings.camera, deliver
         self._named_info_topic = _named_topic(node, settings.camera_info_topic, _INFO_TOPIC)
         # Once known it never changes: another camera must not take over when this one stops.
@@ -90,7 +92,11 @@ class DepthInput:
 
     def _look(self) -> None:
         now = time.monotonic()
-        if self._camera_info is not None and now - self._image_at < _LOOK_PERIOD_S and now - self._looked_at < 1:
+        if (
+            self._camera_info is not None
+            and now - self._image_at < _LOOK_PERIOD_S
+            and now - self._looked_at < 1
+        ):
             return
         self._looked_at = now
         self.topic = self.topic or self._find_camera()
@@ -99,7 +105,12 @@ class DepthInput:
         # Best-effort and volatile matches any publisher, but misses what was latched before we came.
         links = {_Link(self._info_topic, CameraInfo, ReliabilityPolicy.BEST_EFFORT)}
         links.update(
-            _Link(self._info_topic, CameraInfo, offer.qos_profile.reliability, DurabilityPolicy.TRANSIENT_LOCAL)
+            _Link(
+                self._info_topic,
+                CameraInfo,
+                offer.qos_profile.reliability,
+                DurabilityPolicy.TRANSIENT_LOCAL,
+            )
             for offer in self._node.get_publishers_info_by_topic(self._info_topic)
             if offer.qos_profile.durability == DurabilityPolicy.TRANSIENT_LOCAL
         )
@@ -126,26 +137,36 @@ class DepthInput:
     def _image_link(self) -> _Link | None:
         for topic in (self.topic, self.topic + topics.COMPRESSED_DEPTH):
             offers = [
-                each for each in self._node.get_publishers_info_by_topic(topic) if each.topic_type in _IMAGE_TYPES
+                each
+                for each in self._node.get_publishers_info_by_topic(topic)
+                if each.topic_type in _IMAGE_TYPES
             ]
             if offers:
                 # DDS loses large best-effort messages, but a reliable subscriber hears no best-effort publisher.
-                is_reliable = all(offer.qos_profile.reliability == ReliabilityPolicy.RELIABLE for offer in offers)
-                reliability = ReliabilityPolicy.RELIABLE if is_reliable else ReliabilityPolicy.BEST_EFFORT
+                is_reliable = all(
+                    offer.qos_profile.reliability == ReliabilityPolicy.RELIABLE for offer in offers
+                )
+                reliability = (
+                    ReliabilityPolicy.RELIABLE if is_reliable else ReliabilityPolicy.BEST_EFFORT
+                )
                 return _Link(topic, _IMAGE_TYPES[offers[0].topic_type], reliability)
         return None
 
     def _keep_only(self, links: set[_Link]) -> None:
         for link in self._subscriptions.keys() - links:
             self._node.destroy_subscription(self._subscriptions.pop(link))
-        for link in sorted(links - self._subscriptions.keys(), key=lambda link: link.message_type is not CameraInfo):
+        for link in sorted(
+            links - self._subscriptions.keys(), key=lambda link: link.message_type is not CameraInfo
+        ):
             qos = QoSProfile(depth=1, reliability=link.reliability, durability=link.durability)
             self._subscriptions[link] = self._node.create_subscription(
                 link.message_type, link.topic, self._receiver(link), qos, raw=True
             )
             if link.message_type is not CameraInfo:
                 manner = link.reliability.name.lower().replace("_", "-")
-                self._node.get_logger().info(f"Listening to {link.topic} ({manner}) and {self._info_topic}")
+                self._node.get_logger().info(
+                    f"Listening to {link.topic} ({manner}) and {self._info_topic}"
+                )
 
     def _receiver(self, link: _Link) -> Callable[[Any], None]:
         def on_camera_info(serialised: bytes) -> None:
@@ -154,7 +175,9 @@ class DepthInput:
         def on_image(serialised: bytes) -> None:
             self._image_at = time.monotonic()
             if self._camera_info is not None:
-                self._deliver(Arrival(serialised, link.message_type, self._camera_info, self._image_at))
+                self._deliver(
+                    Arrival(serialised, link.message_type, self._camera_info, self._image_at)
+                )
 
         return on_camera_info if link.message_type is CameraInfo else on_image
 
@@ -165,7 +188,8 @@ class DepthInput:
         return sorted(
             topic
             for topic, type_names in self._node.get_topic_names_and_types()
-            if any(fits(topic, type_name) for type_name in type_names) and self._node.count_publishers(topic)
+            if any(fits(topic, type_name) for type_name in type_names)
+            and self._node.count_publishers(topic)
         )
 
 

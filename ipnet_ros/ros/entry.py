@@ -13,9 +13,17 @@ def _start(module: str) -> None:
     except KeyboardInterrupt:
         pass
     except ModuleNotFoundError as error:
-        if error.name not in ("rclpy", "ipnet_ros.msg", "diagnostic_msgs", "sensor_msgs", "rcl_interfaces"):
+        if error.name not in (
+            "rclpy",
+            "ipnet_ros.msg",
+            "diagnostic_msgs",
+            "sensor_msgs",
+            "rcl_interfaces",
+        ):
             raise
-        sys.exit(f"error: {error.name} is missing: source a ROS 2 workspace with ipnet_ros built, or run `make setup`")
+        sys.exit(
+            f"error: {error.name} is missing: source a ROS 2 workspace with ipnet_ros built, or run `make setup`"
+        )
 
 
 def hand_pose_node() -> None:

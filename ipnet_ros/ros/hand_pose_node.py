@@ -42,7 +42,9 @@ class HandPoseNode(LifecycleNode):
         warn_of_unknown_parameters(self)
         self.add_on_set_parameters_callback(self._on_parameters)
         self._is_configured = self._is_active = False
-        if self._settings.autostart and (self.trigger_configure() != SUCCESS or self.trigger_activate() != SUCCESS):
+        if self._settings.autostart and (
+            self.trigger_configure() != SUCCESS or self.trigger_activate() != SUCCESS
+        ):
             raise Error("hand_pose could not start; the reason is logged above")
 
     def on_configure(self, state: LifecycleState) -> TransitionCallbackReturn:
@@ -59,7 +61,9 @@ class HandPoseNode(LifecycleNode):
     def on_activate(self, state: LifecycleState) -> TransitionCallbackReturn:
         self._tracker.reset()
         try:
-            self._input = DepthInput(self, self._settings, lambda arrival: self._worker.offer(arrival))
+            self._input = DepthInput(
+                self, self._settings, lambda arrival: self._worker.offer(arrival)
+            )
         except Exception as error:
             self.get_logger().error(_describe(error))
             return FAILURE
@@ -94,7 +98,10 @@ class HandPoseNode(LifecycleNode):
     def _on_parameters(self, parameters: list[Parameter]) -> SetParametersResult:
         changes = {parameter.name: parameter.value for parameter in parameters}
         try:
-            settings, options = with_changes(self._settings, changes), with_changes(self._options, changes)
+            settings, options = (
+                with_changes(self._settings, changes),
+                with_changes(self._options, changes),
+            )
             if self._is_configured and options != self._options:
                 self._tracker = HandTracker(**asdict(options))
         except Exception as error:  # A bad request must not stop the tracker that is running.
@@ -117,9 +124,13 @@ class HandPoseNode(LifecycleNode):
             self._health.refusals.append(f"Refused a frame: {_describe(error)}")
             return hands is not None
         if not header.frame_id:
-            self._health.warnings.append("The images name no frame, so there is no TF; set the parameter frame_id.")
+            self._health.warnings.append(
+                "The images name no frame, so there is no TF; set the parameter frame_id."
+            )
         finished, age_s = time.monotonic(), self.get_clock().now().nanoseconds * 1e-9 - stamp
-        self._health.tracked.append(Tracked(finished - started, finished - arrival.time, age_s, len(hands)))
+        self._health.tracked.append(
+            Tracked(finished - started, finished - arrival.time, age_s, len(hands))
+        )
         return True
 
     def _facts(self) -> dict[str, object]:
@@ -128,22 +139,30 @@ class HandPoseNode(LifecycleNode):
 
 def _decode(arrival: Arrival, settings: NodeSettings) -> tuple[Any, DepthFrame]:
     image = _deserialise(arrival.image, arrival.image_type)
-    intrinsics = decode_intrinsics(_deserialise(arrival.camera_info, CameraInfo), settings.rectified)
+    intrinsics = decode_intrinsics(
+        _deserialise(arrival.camera_info, CameraInfo), settings.rectified
+    )
     stamp = image.header.stamp
-    header = make_header(stamp.sec * 10**9 + stamp.nanosec, settings.frame_id or image.header.frame_id)
+    header = make_header(
+        stamp.sec * 10**9 + stamp.nanosec, settings.frame_id or image.header.frame_id
+    )
     return header, DepthFrame(decode_depth(image), intrinsics)
 
 
 def _deserialise(serialised: bytes, message_type: type) -> Any:
     try:
         # rclpy copies an image byte by byte, which takes half as long as tracking it.
-        return typestore().deserialize_cdr(memoryview(serialised), f"sensor_msgs/msg/{message_type.__name__}")
+        return typestore().deserialize_cdr(
+            memoryview(serialised), f"sensor_msgs/msg/{message_type.__name__}"
+        )
     except SerdeError as error:
         raise InputError(f"the {message_type.__name__} message cannot be read: {error}") from error
 
 
 def _describe(error: Exception) -> str:
-    return str(error) if isinstance(error, Error) else "an unexpected error\n" + traceback.format_exc()
+    return (
+        str(error) if isinstance(error, Error) else "an unexpected error\n" + traceback.format_exc()
+    )
 
 
 def main() -> None:

@@ -27,7 +27,10 @@ class Health:
     """The tracking thread only appends to the queues. Reports go out once a second, which throttles the log too."""
 
     def __init__(
-        self, node: Node, why_nothing_arrives: Callable[[], str], facts: Callable[[], dict[str, object]]
+        self,
+        node: Node,
+        why_nothing_arrives: Callable[[], str],
+        facts: Callable[[], dict[str, object]],
     ) -> None:
         self.tracked: deque[Tracked] = deque()
         self.refusals: deque[str] = deque()
@@ -45,11 +48,18 @@ class Health:
 
     def _report(self) -> None:
         now = time.monotonic()
-        tracked, refusals, warnings = _drain(self.tracked), _drain(self.refusals), _drain(self.warnings)
+        tracked, refusals, warnings = (
+            _drain(self.tracked),
+            _drain(self.refusals),
+            _drain(self.warnings),
+        )
         self._tracked_count += len(tracked)
         self._refused_count += len(refusals)
         if refusals:
-            level, message = DiagnosticStatus.WARN if tracked else DiagnosticStatus.ERROR, refusals[-1]
+            level, message = (
+                DiagnosticStatus.WARN if tracked else DiagnosticStatus.ERROR,
+                refusals[-1],
+            )
         elif not tracked and now - self._started < _DISCOVERY_S:
             return
         elif not tracked:
@@ -67,7 +77,9 @@ class Health:
             "refused_frames": self._refused_count,
             "hands": tracked[-1].hands if tracked else 0,
         }
-        for name, seconds in zip(("processing_ms", "latency_ms", "age_ms"), zip(*tracked, strict=True), strict=False):
+        for name, seconds in zip(
+            ("processing_ms", "latency_ms", "age_ms"), zip(*tracked, strict=True), strict=False
+        ):
             values[name] = f"{1000 * statistics.median(seconds):.1f}"
         self._reported_at = now
         status = DiagnosticStatus(

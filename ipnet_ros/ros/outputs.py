@@ -19,7 +19,13 @@ from ipnet_ros.ros.settings import NodeSettings
 from ipnet_ros.tracking.hand import Hand
 
 # Reliable and keep-last: a subscriber that stalls loses its oldest messages, and holds nothing up.
-_HISTORY = {"/tf": 100, "hands/markers": 2, "hands/points": 2, "hands/scene": 1, "hands/debug_image": 1}
+_HISTORY = {
+    "/tf": 100,
+    "hands/markers": 2,
+    "hands/points": 2,
+    "hands/scene": 1,
+    "hands/debug_image": 1,
+}
 _OPTICAL_FROM_UPRIGHT = Pose(Point(0, 0, 0), Quaternion(0.5, -0.5, 0.5, 0.5))
 
 
@@ -56,7 +62,9 @@ class Outputs:
         with_tf = settings.publish_tf and bool(header.frame_id)
 
         def wanted(topic: str) -> bool:
-            return (with_tf or topic != "/tf") and self._publishers[topic].get_subscription_count() > 0
+            return (with_tf or topic != "/tf") and self._publishers[
+                topic
+            ].get_subscription_count() > 0
 
         for topic, serialised in self._encoder.encode(header, hands, frame, crops, wanted, objects):
             self._publishers[topic].publish(serialised)
@@ -69,7 +77,9 @@ class Outputs:
     def _publish_view_frame(self, header: Any) -> None:
         """An upright frame of a known name for RViz. As the camera's child, it leaves the robot's tree as it is."""
         self._view_parent = header.frame_id
-        view = make_transform(header, f"{self._namespace_prefix}hand_pose_view", _OPTICAL_FROM_UPRIGHT)
+        view = make_transform(
+            header, f"{self._namespace_prefix}hand_pose_view", _OPTICAL_FROM_UPRIGHT
+        )
         self._publishers["/tf_static"].publish(serialise(Transforms([view])))
 
 

@@ -29,7 +29,9 @@ def declare_options(node: Node, options_type: type[Options], read_only: bool = F
     for field in fields(options_type):
         default = list(field.default) if isinstance(field.default, tuple) else field.default
         try:
-            values[field.name] = node.declare_parameter(field.name, default, _describe(field, read_only)).value
+            values[field.name] = node.declare_parameter(
+                field.name, default, _describe(field, read_only)
+            ).value
         except ParameterException as error:
             raise OptionError(str(error)) from error
     return options_type(**_checked(options_type, values))
@@ -45,7 +47,9 @@ def warn_of_unknown_parameters(node: Node) -> None:
     known = list(node.get_parameters_by_prefix(""))
     for name in node._parameter_overrides:
         if name not in known and not name.startswith("qos_overrides."):
-            hint = "".join(f"; did you mean {match}?" for match in get_close_matches(name, known, n=1))
+            hint = "".join(
+                f"; did you mean {match}?" for match in get_close_matches(name, known, n=1)
+            )
             node.get_logger().warning(f"Ignoring the unknown parameter {name}{hint}")
 
 
@@ -62,7 +66,9 @@ def _describe(field: Field, read_only: bool) -> ParameterDescriptor:
         descriptor.additional_constraints = f"One of {', '.join(choices)}"
     if limits := field.metadata.get("range"):
         if kind is int:
-            descriptor.integer_range = [IntegerRange(from_value=limits[0], to_value=limits[1], step=1)]
+            descriptor.integer_range = [
+                IntegerRange(from_value=limits[0], to_value=limits[1], step=1)
+            ]
         else:
             low, high = map(float, limits)
             descriptor.floating_point_range = [FloatingPointRange(from_value=low, to_value=high)]

@@ -24,9 +24,13 @@ def isolate() -> None:
         os.environ["ROS_LOCALHOST_ONLY"] = "1"
 
 
-def start_node(executable: str, ros_arguments: Sequence[str] = (), **popen_options: Any) -> subprocess.Popen:
+def start_node(
+    executable: str, ros_arguments: Sequence[str] = (), **popen_options: Any
+) -> subprocess.Popen:
     program = f"from ipnet_ros.ros import entry; entry.{executable}()"
-    return subprocess.Popen([sys.executable, "-c", program, "--ros-args", *ros_arguments], **popen_options)
+    return subprocess.Popen(
+        [sys.executable, "-c", program, "--ros-args", *ros_arguments], **popen_options
+    )
 
 
 def stop_node(process: subprocess.Popen) -> int:

@@ -34,15 +34,23 @@ _OVER_UDP = """<participant profile_name="receive_over_udp" is_default_profile="
 @contextmanager
 def ready_for_large_images() -> Iterator[None]:
     """Goes around the making of a process's first node. Another middleware, or the user's settings, are left alone."""
-    is_set_by_user = any(value and name.startswith(("FASTRTPS_", "FASTDDS_")) for name, value in os.environ.items())
-    loaded = Path("/proc/self/maps").read_bytes() if sys.platform == "linux" and not is_set_by_user else b""
+    is_set_by_user = any(
+        value and name.startswith(("FASTRTPS_", "FASTDDS_")) for name, value in os.environ.items()
+    )
+    loaded = (
+        Path("/proc/self/maps").read_bytes()
+        if sys.platform == "linux" and not is_set_by_user
+        else b""
+    )
     library = next((name for name in _SPELLINGS if name.encode() in loaded), None)
     if library is None:
         yield
         return
     variable, delay = _SPELLINGS[library]
     with tempfile.NamedTemporaryFile("w", suffix=".xml") as file:
-        file.write(_PROFILES.format(delay=delay, participant=_OVER_UDP if has_room_for_an_image() else ""))
+        file.write(
+            _PROFILES.format(delay=delay, participant=_OVER_UDP if has_room_for_an_image() else "")
+        )
         file.flush()
         os.environ[variable] = file.name
         try:
@@ -63,6 +71,9 @@ def _enlarge_udp_buffers() -> None:
     """A profile's buffer size does not reach the transport that ROS makes for itself when confined to localhost."""
     for descriptor in os.listdir("/proc/self/fd"):
         # Most descriptors are no sockets.
-        with suppress(OSError), socket.fromfd(int(descriptor), socket.AF_INET, socket.SOCK_DGRAM) as own:
+        with (
+            suppress(OSError),
+            socket.fromfd(int(descriptor), socket.AF_INET, socket.SOCK_DGRAM) as own,
+        ):
             if own.getsockopt(socket.SOL_SOCKET, socket.SO_TYPE) == socket.SOCK_DGRAM:
                 own.setsockopt(socket.SOL_SOCKET, socket.SO_RCVBUF, _ASKED_BYTES)

@@ -27,7 +27,11 @@ def run(make_node: Callable[[], Node]) -> None:
         signal.signal(number, lambda number, _: stop_signals.append(number))
     try:
         rclpy.init(signal_handler_options=SignalHandlerOptions.NO)
-    except (RuntimeError, rclpy_implementation.RCLInvalidROSArgsError, rclpy_implementation.UnknownROSArgsError) as e:
+    except (
+        RuntimeError,
+        rclpy_implementation.RCLInvalidROSArgsError,
+        rclpy_implementation.UnknownROSArgsError,
+    ) as e:
         sys.exit(f"error: the ROS arguments or a parameter file cannot be read: {e}")
     try:
         _spin(make_node(), stop_signals)

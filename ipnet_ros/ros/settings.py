@@ -14,11 +14,23 @@ class NodeSettings:
         choices=("auto", *camera_presets()),
         read_only=True,
     )
-    depth_topic: str = option("", "An Image or compressedDepth topic to use instead of looking.", read_only=True)
-    camera_info_topic: str = option("", "Empty means camera_info beside the depth topic.", read_only=True)
-    rectified: bool = option(False, "The image was undistorted after the driver: use P, and ignore K and D.")
-    frame_id: str = option("", "The camera's optical frame, for images that name a body frame or none.")
+    depth_topic: str = option(
+        "", "An Image or compressedDepth topic to use instead of looking.", read_only=True
+    )
+    camera_info_topic: str = option(
+        "", "Empty means camera_info beside the depth topic.", read_only=True
+    )
+    rectified: bool = option(
+        False, "The image was undistorted after the driver: use P, and ignore K and D."
+    )
+    frame_id: str = option(
+        "", "The camera's optical frame, for images that name a body frame or none."
+    )
     publish_tf: bool = option(True, "Publish the joints and the grasp pose on /tf.")
-    tf_prefix: str = option("", "Put before each hand frame's name. Empty means the namespace, as in cam1/.")
+    tf_prefix: str = option(
+        "", "Put before each hand frame's name. Empty means the namespace, as in cam1/."
+    )
     include_mesh: bool = option(False, "Fill in each Hand message's mesh.")
-    autostart: bool = option(True, "Configure and activate without a lifecycle manager.", read_only=True)
+    autostart: bool = option(
+        True, "Configure and activate without a lifecycle manager.", read_only=True
+    )

@@ -23,7 +23,9 @@ class CameraSettings:
     seed: int = option(0, "Chooses the hand and the scene.", range=(0, 2**31 - 1))
     script: str = option("gestures", "What the hands do.", choices=SCRIPTS)
     side: str = option("right", "Which hands are in view.", choices=(*SIDES, "both"))
-    object: str = option("mustard_bottle", "What the handover script passes on.", choices=OBJECT_NAMES)
+    object: str = option(
+        "mustard_bottle", "What the handover script passes on.", choices=OBJECT_NAMES
+    )
     sensor: str = option("active_stereo", "The kind of depth sensor.", choices=SENSOR_KINDS)
     fps: float = option(30.0, "Frames a second.", range=(1, 240))
     frame_id: str = option("", "Empty means simulated_camera_optical_frame under the namespace.")
@@ -36,10 +38,16 @@ class SimulatedCameraNode(Node):
         warn_of_unknown_parameters(self)
         sides = tuple(side for side in SIDES if settings.side in (side, "both"))
         self._sequence = Sequence(
-            settings.seed, script=settings.script, sides=sides, sensor=settings.sensor, object_name=settings.object
+            settings.seed,
+            script=settings.script,
+            sides=sides,
+            sensor=settings.sensor,
+            object_name=settings.object,
         )
         self._sequence.frame(0)  # Compiles the renderer before the clock starts.
-        self._frame_id = settings.frame_id or f"{self.get_namespace()}/simulated_camera_optical_frame"
+        self._frame_id = (
+            settings.frame_id or f"{self.get_namespace()}/simulated_camera_optical_frame"
+        )
         self._images = self.create_publisher(Image, "depth/image", 2)
         self._infos = self.create_publisher(CameraInfo, "depth/camera_info", 2)
         self._started = time.monotonic()

@@ -67,17 +67,23 @@ class TeleopNode(Node):
         if button >= len(message.buttons):
             self._teleoperator.on_bad_button(f"joy has no button {button}", time.monotonic())
         else:
-            self._teleoperator.on_button(bool(message.buttons[button]), self._age(message), time.monotonic())
+            self._teleoperator.on_button(
+                bool(message.buttons[button]), self._age(message), time.monotonic()
+            )
 
     def _on_hands(self, message: HandArray) -> None:
         age = self._now_s() - _seconds(message)
         self._teleoperator.on_hands(lambda: _read_hands(message), age, time.monotonic())
 
     def _on_tool(self, message: PoseStamped) -> None:
-        self._teleoperator.on_tool(lambda: _read_tool(message), self._age(message), time.monotonic())
+        self._teleoperator.on_tool(
+            lambda: _read_tool(message), self._age(message), time.monotonic()
+        )
 
     def _on_joints(self, message: JointState) -> None:
-        self._teleoperator.on_joints(message.name, message.position, self._age(message), time.monotonic())
+        self._teleoperator.on_joints(
+            message.name, message.position, self._age(message), time.monotonic()
+        )
 
     def _now_s(self) -> float:
         return self.get_clock().now().nanoseconds * 1e-9
@@ -93,10 +99,16 @@ class TeleopNode(Node):
         if commands.pose is not None:
             position = Point(**_named(commands.pose.position))
             orientation = Quaternion(**_named(commands.pose.rotation.as_quat()))
-            self._pose.publish(PoseStamped(header=header, pose=PoseMessage(position=position, orientation=orientation)))
+            self._pose.publish(
+                PoseStamped(
+                    header=header, pose=PoseMessage(position=position, orientation=orientation)
+                )
+            )
         if commands.twist is not None:
             linear, angular = (Vector3(**_named(half)) for half in commands.twist.reshape(2, 3))
-            self._twist.publish(TwistStamped(header=header, twist=Twist(linear=linear, angular=angular)))
+            self._twist.publish(
+                TwistStamped(header=header, twist=Twist(linear=linear, angular=angular))
+            )
         if commands.gripper is not None:
             self._gripper.publish(Float64(data=commands.gripper))
         if commands.fingers is not None:
@@ -129,20 +141,28 @@ def _listed(vector: Any, axes: str = "xyz") -> list[float]:
 def _read_tool(message: PoseStamped) -> ToolPose:
     if not message.header.frame_id:
         raise Unsafe("the tool pose names no frame")
-    pose = checked_pose("the tool pose", _listed(message.pose.position), _listed(message.pose.orientation, "xyzw"))
+    pose = checked_pose(
+        "the tool pose", _listed(message.pose.position), _listed(message.pose.orientation, "xyzw")
+    )
     return ToolPose(message.header.frame_id, pose)
 
 
 def _read_hands(message: HandArray) -> HandsFrame:
-    return HandsFrame(_seconds(message), message.header.frame_id, tuple(map(_read_hand, message.hands)))
+    return HandsFrame(
+        _seconds(message), message.header.frame_id, tuple(map(_read_hand, message.hands))
+    )
 
 
 def _read_hand(hand: Hand) -> SeenHand:
-    wrist = checked_pose("a wrist", _listed(hand.joints[Hand.WRIST]), _listed(hand.rotations[Hand.WRIST], "xyzw"))
+    wrist = checked_pose(
+        "a wrist", _listed(hand.joints[Hand.WRIST]), _listed(hand.rotations[Hand.WRIST], "xyzw")
+    )
     keypoints = np.array([_listed(point) for point in hand.keypoints])
     if not np.isfinite(keypoints.sum() + hand.pinch):
         raise Unsafe("a hand's keypoints are not finite")
-    return SeenHand(hand.track_id, hand.side if hand.side_is_sure else None, wrist, keypoints, hand.pinch)
+    return SeenHand(
+        hand.track_id, hand.side if hand.side_is_sure else None, wrist, keypoints, hand.pinch
+    )
 
 
 def main() -> None:

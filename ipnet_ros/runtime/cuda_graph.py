@@ -29,7 +29,9 @@ class CudaGraph(Generic[Result]):
             return result
         if self._calls == REHEARSALS + 1:
             # Other threads, such as a data loader's, may go on using the GPU meanwhile.
-            with torch.cuda.graph(self._graph, stream=self._stream, capture_error_mode="thread_local"):
+            with torch.cuda.graph(
+                self._graph, stream=self._stream, capture_error_mode="thread_local"
+            ):
                 self._result = self._work()
         self._graph.replay()
         return self._result

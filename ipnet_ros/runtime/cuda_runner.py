@@ -48,13 +48,19 @@ def with_half_precision_backbone(network: nn.Module) -> nn.Module:
         if not isinstance(layer, nn.BatchNorm2d):  # Its variances can overflow.
             for parameter in layer.parameters(recurse=False):
                 parameter.data = parameter.data.half()
-    backbone.register_forward_pre_hook(lambda _, images: images[0].to(torch.half, memory_format=torch.channels_last))
-    backbone.register_forward_hook(lambda _, images, maps: tree_map_only(Tensor, Tensor.float, maps))
+    backbone.register_forward_pre_hook(
+        lambda _, images: images[0].to(torch.half, memory_format=torch.channels_last)
+    )
+    backbone.register_forward_hook(
+        lambda _, images, maps: tree_map_only(Tensor, Tensor.float, maps)
+    )
     return network
 
 
 class _Replay:
-    def __init__(self, network: nn.Module, shape: tuple[int, ...], streams: list[torch.cuda.Stream]) -> None:
+    def __init__(
+        self, network: nn.Module, shape: tuple[int, ...], streams: list[torch.cuda.Stream]
+    ) -> None:
         self._layout: dict[str, tuple[slice, torch.Size]] = {}
 
         def packed_outputs(batch: Tensor) -> Tensor:
@@ -63,13 +69,18 @@ class _Replay:
                 self._layout[name] = slice(start, start := start + output.numel()), output.shape
             return torch.cat([output.flatten() for output in outputs.values()])
 
-        host_input, device_input = torch.zeros(shape).pin_memory(), torch.zeros(shape, device="cuda")
+        host_input, device_input = (
+            torch.zeros(shape).pin_memory(),
+            torch.zeros(shape, device="cuda"),
+        )
         tape = Tape(packed_outputs, device_input)
         host_output = torch.empty(max(span.stop for span, _ in self._layout.values())).pin_memory()
 
         @torch.no_grad()
         def work() -> None:
-            host_output.copy_(tape(device_input.copy_(host_input, non_blocking=True), streams), non_blocking=True)
+            host_output.copy_(
+                tape(device_input.copy_(host_input, non_blocking=True), streams), non_blocking=True
+            )
 
         self._input, self._output = host_input.numpy(), host_output.numpy()
         self._graph = CudaGraph(work)

@@ -18,7 +18,13 @@ from ipnet_ros.hand.model import load_hand_model
 from ipnet_ros.networks.ipnet.config import IPNetConfig
 from ipnet_ros.networks.keypoint_transformer.config import KeypointTransformerConfig
 from ipnet_ros.runtime.quantise import quantised_graph
-from ipnet_ros.runtime.weights import BATCH_AXIS, Weights, WeightsInfo, crop_convention, write_weights
+from ipnet_ros.runtime.weights import (
+    BATCH_AXIS,
+    Weights,
+    WeightsInfo,
+    crop_convention,
+    write_weights,
+)
 
 OPSET = 18
 DETECTOR_EXAMPLE = (112, 160)
@@ -41,7 +47,10 @@ def export_network(
 
     kind, shape = _kind_and_input_shape(config)
     is_pose = kind != "detector"
-    free_axes = {"detector": {2: "height", 3: "width"}, "ipnet": {} if example_crops is None else {0: BATCH_AXIS}}
+    free_axes = {
+        "detector": {2: "height", 3: "width"},
+        "ipnet": {} if example_crops is None else {0: BATCH_AXIS},
+    }
     graph = _trace(network, shape, free_axes.get(kind, {}))
     fast_graph = b"" if example_crops is None else quantised_graph(graph, example_crops)
     info = WeightsInfo(

@@ -53,7 +53,9 @@ def load_network(path: str | Path, device: str = "cpu", kind: str | None = None)
     path, chosen = Path(path), resolve_device(device)
     weights = read_weights(path)
     if kind is not None and weights.info.kind != kind:
-        raise WeightsError(f"{path} holds {weights.info.kind} weights, where {kind} weights are needed")
+        raise WeightsError(
+            f"{path} holds {weights.info.kind} weights, where {kind} weights are needed"
+        )
     check_conventions(path, weights.info)
     probe = probe_input(weights.info.input_shape)
     try:
@@ -70,9 +72,13 @@ def load_network(path: str | Path, device: str = "cpu", kind: str | None = None)
             on_cuda = CudaRunner(rounded)
             check_agreement(on_cuda(probe), OnnxRunner(rounded)(probe))
             return Network(weights, "cuda", on_cuda)
-        except Exception as error:  # Torch and the driver differ from machine to machine in what they raise.
+        except (
+            Exception
+        ) as error:  # Torch and the driver differ from machine to machine in what they raise.
             if device == "cuda":
-                raise OptionError(f"CUDA does not work here: {_first_line(error)}; use device 'cpu'") from error
+                raise OptionError(
+                    f"CUDA does not work here: {_first_line(error)}; use device 'cpu'"
+                ) from error
             _log.warning("using the CPU, because CUDA does not work here: %s", _first_line(error))
     return Network(weights, "cpu", on_cpu)
 
@@ -88,13 +94,17 @@ class OnnxRunner:
         graph = weights.fast_graph or weights.graph
         session = self._open(graph, 2)
         self._most = session.get_inputs()[0].shape[0]
-        self._sessions = {self._most: session} | ({1: self._open(graph, 1)} if self._most == 2 else {})
+        self._sessions = {self._most: session} | (
+            {1: self._open(graph, 1)} if self._most == 2 else {}
+        )
         self._names = [output.name for output in session.get_outputs()]
 
     def __call__(self, batch: np.ndarray) -> Outputs:
         parts = (batch[first : first + self._most] for first in range(0, len(batch), self._most))
         answers = [self._sessions[len(part)].run(self._names, {"input": part}) for part in parts]
-        joined = answers[0] if len(answers) == 1 else map(np.concatenate, zip(*answers, strict=True))
+        joined = (
+            answers[0] if len(answers) == 1 else map(np.concatenate, zip(*answers, strict=True))
+        )
         return dict(zip(self._names, joined, strict=True))
 
     def warm_up(self, probe: np.ndarray) -> None:
@@ -106,8 +116,12 @@ class OnnxRunner:
         options.intra_op_num_threads = options.inter_op_num_threads = 1
         options.add_session_config_entry("session.intra_op.allow_spinning", "0")
         options.log_severity_level = 3
-        options.enable_mem_reuse = False  # Its memory pattern shares buffers already, and alone is 7% faster.
-        options.add_free_dimension_override_by_name(BATCH_AXIS, batch_size)  # Every shape then folds into a constant.
+        options.enable_mem_reuse = (
+            False  # Its memory pattern shares buffers already, and alone is 7% faster.
+        )
+        options.add_free_dimension_override_by_name(
+            BATCH_AXIS, batch_size
+        )  # Every shape then folds into a constant.
         options.add_external_initializers(list(self._parameters), list(self._parameters.values()))
         return onnxruntime.InferenceSession(graph, options, providers=["CPUExecutionProvider"])
 
@@ -118,7 +132,9 @@ def rounded_like_the_fast_graph(weights: Weights) -> Weights:
         return weights
     parameters = weights.full_precision()
     kernels = [name for name in weights.info.graph_parameters if parameters[name].ndim == 4]
-    for name in [name for name in kernels if name.removesuffix("weight") + "bias" not in parameters][1:]:
+    for name in [
+        name for name in kernels if name.removesuffix("weight") + "bias" not in parameters
+    ][1:]:
         step = np.abs(parameters[name]).max(axis=(1, 2, 3), keepdims=True) / _WEIGHT_STEPS + 1e-30
         parameters[name] = np.rint(parameters[name] / step) * step
     return replace(weights, parameters=parameters, fast_graph=b"")

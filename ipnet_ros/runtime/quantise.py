@@ -64,11 +64,15 @@ def _halve_where_exact(graph: onnx.GraphProto) -> None:
         is_matrix = values.dtype == np.float32 and values.ndim == 2
         if is_matrix and (values == values.astype(np.float16)).all():
             tensor.CopyFrom(onnx.numpy_helper.from_array(values.astype(np.float16), f"{name}.half"))
-            graph.node.insert(0, onnx.helper.make_node("Cast", [tensor.name], [name], to=onnx.TensorProto.FLOAT))
+            graph.node.insert(
+                0, onnx.helper.make_node("Cast", [tensor.name], [name], to=onnx.TensorProto.FLOAT)
+            )
 
 
 def _eight_bit_nodes(traced: onnx.ModelProto, folded: onnx.ModelProto) -> list[str]:
-    _, *names = (node.name for node in traced.graph.node if node.op_type == "Conv" and len(node.input) == 2)
+    _, *names = (
+        node.name for node in traced.graph.node if node.op_type == "Conv" and len(node.input) == 2
+    )
     convolutions = [node for node in folded.graph.node if node.name in names]
     tensors = {name for node in convolutions for name in (node.input[0], node.output[0])}
     for node in folded.graph.node:
@@ -83,4 +87,6 @@ def _fold_constants(model: onnx.ModelProto, path: Path) -> None:
     options = onnxruntime.SessionOptions()
     options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_ENABLE_BASIC
     options.optimized_model_filepath, options.log_severity_level = str(path), 3
-    onnxruntime.InferenceSession(model.SerializeToString(), options, providers=["CPUExecutionProvider"])
+    onnxruntime.InferenceSession(
+        model.SerializeToString(), options, providers=["CPUExecutionProvider"]
+    )

@@ -35,7 +35,9 @@ class _Recorder(TorchFunctionMode):
         super().__init__()
         self.steps: list[_Step] = []
         self._values = {id(example): _Value(-1, 0)}
-        self._results: dict[Any, Any] = {}  # also keeps every tensor alive, so that no id is used twice
+        self._results: dict[
+            Any, Any
+        ] = {}  # also keeps every tensor alive, so that no id is used twice
 
     def named(self, leaf: Any) -> Any:
         return self._values.get(id(leaf), leaf)
@@ -43,13 +45,21 @@ class _Recorder(TorchFunctionMode):
     def __torch_function__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
         leaves, layout = tree_flatten((args, kwargs or {}))
         arguments = [self.named(leaf) for leaf in leaves]
-        key = (func, repr(layout), *(id(each) if isinstance(each, Tensor) else repr(each) for each in arguments))
+        key = (
+            func,
+            repr(layout),
+            *(id(each) if isinstance(each, Tensor) else repr(each) for each in arguments),
+        )
         if key in self._results:
             return self._results[key][0]
         tensors = [leaf for leaf in leaves if isinstance(leaf, Tensor)]
         versions = [tensor._version for tensor in tensors]
         result = func(*args, **(kwargs or {}))
-        changed = [tensor for tensor, version in zip(tensors, versions, strict=True) if tensor._version != version]
+        changed = [
+            tensor
+            for tensor, version in zip(tensors, versions, strict=True)
+            if tensor._version != version
+        ]
         if not any(isinstance(argument, _Value) for argument in arguments):
             return result
         if any(tensor is not result or id(tensor) not in self._values for tensor in changed):
@@ -58,7 +68,9 @@ class _Recorder(TorchFunctionMode):
         if outputs and all(isinstance(output, Tensor) for output in outputs):
             self._results[key] = result, leaves
             is_view = not changed and _memory(outputs[0]) in map(_memory, tensors)
-            self._values |= {id(output): _Value(len(self.steps), i) for i, output in enumerate(outputs)}
+            self._values |= {
+                id(output): _Value(len(self.steps), i) for i, output in enumerate(outputs)
+            }
             self.steps.append(_Step(func, arguments, layout, is_view))
         return result
 
@@ -77,7 +89,9 @@ class Tape:
         for number, step in reversed(list(enumerate(recorder.steps))):
             if number in needed:
                 needed.update(step.sources)
-        self.steps = {number: step for number, step in enumerate(recorder.steps) if number in needed}
+        self.steps = {
+            number: step for number, step in enumerate(recorder.steps) if number in needed
+        }
 
     def __call__(self, batch: Tensor, streams: Sequence[torch.cuda.Stream] = ()) -> Tensor:
         """With `streams`, steps that do not need each other run side by side."""
@@ -86,7 +100,8 @@ class Tape:
 
         def run(number: int, step: _Step) -> None:
             leaves = [
-                results[each.step][each.position] if isinstance(each, _Value) else each for each in step.arguments
+                results[each.step][each.position] if isinstance(each, _Value) else each
+                for each in step.arguments
             ]
             args, kwargs = tree_unflatten(leaves, step.layout)
             results[number] = tree_leaves(step.function(*args, **kwargs))

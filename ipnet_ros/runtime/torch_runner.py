@@ -11,9 +11,13 @@ from ipnet_ros.runtime.weights import Weights
 def restore_network(weights: Weights) -> torch.nn.Module:
     network = build_network(weights.info.kind, weights.info.config)
     try:
-        network.load_state_dict({name: torch.from_numpy(array) for name, array in weights.full_precision().items()})
+        network.load_state_dict(
+            {name: torch.from_numpy(array) for name, array in weights.full_precision().items()}
+        )
     except RuntimeError as error:
-        raise WeightsError(f"these weights do not fit this release's {weights.info.kind} network") from error
+        raise WeightsError(
+            f"these weights do not fit this release's {weights.info.kind} network"
+        ) from error
     return network
 
 

@@ -42,9 +42,13 @@ class Weights:
 
     @property
     def checksum(self) -> str:
-        digest = hashlib.sha256(json.dumps(asdict(self.info), sort_keys=True).encode() + self.graph + self.fast_graph)
+        digest = hashlib.sha256(
+            json.dumps(asdict(self.info), sort_keys=True).encode() + self.graph + self.fast_graph
+        )
         for name in sorted(self.parameters):
-            digest.update(f"{name}{self.parameters[name].shape}".encode() + self.parameters[name].tobytes())
+            digest.update(
+                f"{name}{self.parameters[name].shape}".encode() + self.parameters[name].tobytes()
+            )
         return digest.hexdigest()
 
     def full_precision(self) -> dict[str, np.ndarray]:
@@ -62,7 +66,9 @@ def write_weights(path: Path, weights: Weights) -> None:
         "checksum": weights.checksum,
     }
     graphs = {GRAPH: weights.graph, FAST_GRAPH: weights.fast_graph}
-    tensors = weights.parameters | {name: np.frombuffer(graph, np.uint8) for name, graph in graphs.items() if graph}
+    tensors = weights.parameters | {
+        name: np.frombuffer(graph, np.uint8) for name, graph in graphs.items() if graph
+    }
     write_atomically(path, safetensors.numpy.save(tensors, metadata))
 
 
@@ -85,7 +91,9 @@ def read_weights(path: Path) -> Weights:
             _check_format(path, metadata)
             parameters = {name: file.get_tensor(name) for name in file.keys()}  # noqa: SIM118 (not a dict)
         graph, fast_graph = parameters.pop(GRAPH).tobytes(), bytes(parameters.pop(FAST_GRAPH, b""))
-        weights = Weights(WeightsInfo(**json.loads(metadata["info"])), parameters, graph, fast_graph)
+        weights = Weights(
+            WeightsInfo(**json.loads(metadata["info"])), parameters, graph, fast_graph
+        )
     except (SafetensorError, OSError, KeyError, TypeError, ValueError) as error:
         raise WeightsError(f"{path} is damaged or is not a weights file ({error})") from error
     if weights.checksum != metadata.get("checksum"):
@@ -100,9 +108,13 @@ def crop_convention(kind: str) -> str:
 def check_conventions(path: Path, info: WeightsInfo) -> None:
     """Weights made for another crop or hand model would run, and give wrong answers."""
     if info.crop_convention != (expected := crop_convention(info.kind)):
-        raise WeightsError(f"{path} was trained on crops of {info.crop_convention!r}, not {expected!r}")
+        raise WeightsError(
+            f"{path} was trained on crops of {info.crop_convention!r}, not {expected!r}"
+        )
     if info.hand_model and info.hand_model != load_hand_model().digest:
-        raise WeightsError(f"{path} was made with hand model {info.hand_model}, not {load_hand_model().digest}")
+        raise WeightsError(
+            f"{path} was made with hand model {info.hand_model}, not {load_hand_model().digest}"
+        )
 
 
 def _check_format(path: Path, metadata: dict[str, str]) -> None:
@@ -110,4 +122,6 @@ def _check_format(path: Path, metadata: dict[str, str]) -> None:
         raise WeightsError(f"{path} holds some other program's weights; `ipnet train` writes ours")
     version = int(metadata["format_version"])
     if version > FORMAT_VERSION:
-        raise WeightsError(f"{path} has format {version} and this release reads {FORMAT_VERSION}; upgrade ipnet_ros")
+        raise WeightsError(
+            f"{path} has format {version} and this release reads {FORMAT_VERSION}; upgrade ipnet_ros"
+        )

@@ -18,7 +18,13 @@ from ipnet_ros.simulation.hands.touch import arm_spheres, as_obstacle, eased, pu
 from ipnet_ros.simulation.hands.two_hand_poses import Pair
 from ipnet_ros.simulation.scenes import objects
 from ipnet_ros.simulation.scenes.people import Arm, body, make_arm, tucked_arm
-from ipnet_ros.simulation.scenes.random_scenes import BODIES, height_under, random_build, room, table
+from ipnet_ros.simulation.scenes.random_scenes import (
+    BODIES,
+    height_under,
+    random_build,
+    room,
+    table,
+)
 from ipnet_ros.simulation.scenes.scene import Scene
 from ipnet_ros.simulation.scenes.solids import NO_SOLIDS, lowest_point, moved
 
@@ -61,9 +67,15 @@ def pair_scene(
     if kind is not None and kind not in kinds:
         raise OptionError(f"kind {kind!r} is not one of {', '.join(kinds)}")
     named = objects.scanned(load_object(object_name).name) if object_name else None
-    same_side = kind == "handshake" or (kind not in _ONE_PERSON_ONLY and rng.random() < same_side_share)
+    same_side = kind == "handshake" or (
+        kind not in _ONE_PERSON_ONLY and rng.random() < same_side_share
+    )
     if kind is None:
-        kinds = (*_TURNED_AS_THEY_WERE, *["handshake"] * 3) if same_side else (*EMPTY_HANDED, *_TURNED_AS_THEY_WERE)
+        kinds = (
+            (*_TURNED_AS_THEY_WERE, *["handshake"] * 3)
+            if same_side
+            else (*EMPTY_HANDED, *_TURNED_AS_THEY_WERE)
+        )
         kind = str(rng.choice(WITH_AN_OBJECT if object_name or rng.random() < 0.2 else kinds))
     two_people = same_side or (kind not in _ONE_PERSON_ONLY and rng.random() < 0.12)
     at_table = clutter and not two_people and rng.random() < 0.6
@@ -73,8 +85,22 @@ def pair_scene(
         centre = rng.uniform((0.24, -0.12, -0.38), (0.42, 0.12, -0.15 if at_table else 0.1))
         people = (AT_THE_ORIGIN, _visitor(rng, centre) if two_people else AT_THE_ORIGIN)
         arms = _flat_arms(rng, (side, side if same_side else opposite(side)), people[1])
-        thing = NO_SOLIDS if kind not in WITH_AN_OBJECT else objects.random_scan(rng) if named is None else named
-        pair = try_meeting(rng, kind, arms, people, centre, thing, 0.08 * rng.random() * (rng.random() < near_share))
+        thing = (
+            NO_SOLIDS
+            if kind not in WITH_AN_OBJECT
+            else objects.random_scan(rng)
+            if named is None
+            else named
+        )
+        pair = try_meeting(
+            rng,
+            kind,
+            arms,
+            people,
+            centre,
+            thing,
+            0.08 * rng.random() * (rng.random() < near_share),
+        )
     held = objects.placed(object_name, pair[0].held_solids) if object_name else None
     solids, table_height = _surroundings(rng, pair, people, at_table, clutter, reserved)
     return Scene(pair if pair[0].hand.side == "right" else pair[::-1], solids, table_height, held)
@@ -82,7 +108,9 @@ def pair_scene(
 
 def _visitor(rng: np.random.Generator, centre: np.ndarray) -> Person:
     facing = turn(2, math.pi + rng.normal(0, 0.5))
-    return Person(facing, centre * (1, 1, 0) - facing @ rng.normal((0.48, 0, 0), (0.04, 0.08, 0.05)))
+    return Person(
+        facing, centre * (1, 1, 0) - facing @ rng.normal((0.48, 0, 0), (0.04, 0.08, 0.05))
+    )
 
 
 def _flat_arms(rng: np.random.Generator, sides: tuple[Side, Side], second: Person) -> Pair:
@@ -118,32 +146,53 @@ def try_meeting(
     else:
         if len(thing):
             grips = grips_of(thing)
-            first = gripping(rng, first, thing, grips[rng.integers(len(grips), size=2)], standing=False)
+            first = gripping(
+                rng, first, thing, grips[rng.integers(len(grips), size=2)], standing=False
+            )
         # People hold a thing the right way up, more or less; a box's depth image does not say which end that is.
         upright = len(thing) and objects.has_a_top(thing) and rng.random() < 0.9
         first = alone(0, first, level_turns(rng, tilt=0.45) if upright else any_turns(rng))
         if kind in ("sharing", "passing"):
             second = _second_grip(rng, first, second, people[1], rng.random() * (kind == "passing"))
         else:
-            meeting = _TURNED_AS_THEY_WERE[str(rng.choice(("touching", "wrapping"))) if kind == "holding" else kind]
+            meeting = _TURNED_AS_THEY_WERE[
+                str(rng.choice(("touching", "wrapping"))) if kind == "holding" else kind
+            ]
             first, second = meeting(rng, first, alone(1, second, any_turns(rng)))
-            second = put(second, second.hand.position + apart * unit(second.hand.joints[9] - first.hand.joints[9]))
+            second = put(
+                second,
+                second.hand.position + apart * unit(second.hand.joints[9] - first.hand.joints[9]),
+            )
         pair, turns = (first, second), _STILL.repeat(8, axis=0)
-        centres = rng.normal((first.hand.position + second.hand.position) / 2, 0.03, (len(turns), 3))
+        centres = rng.normal(
+            (first.hand.position + second.hand.position) / 2, 0.03, (len(turns), 3)
+        )
     strain, (first, second) = place(pair, people, turns, centres, suppleness)
     return (first, second) if strain < _MOST_STRAIN and _has_room(first, second, kind) else None
 
 
-def _second_grip(rng: np.random.Generator, first: Arm, second: Arm, person: Person, released: float) -> Arm:
+def _second_grip(
+    rng: np.random.Generator, first: Arm, second: Arm, person: Person, released: float
+) -> Arm:
     """On what the first hand holds, from the second's own side, and beside the first hand or opposite it."""
     thing, taken = first.held_solids, arm_spheres(first)[:, :3]
     grips, obstacle = grips_of(thing), as_obstacle(first)[:-1]
-    elbow = 1.5 * person.shoulder(second.hand.side) - 0.5 * person.position + person.rotation @ (0.05, 0, -0.25)
+    elbow = (
+        1.5 * person.shoulder(second.hand.side)
+        - 0.5 * person.position
+        + person.rotation @ (0.05, 0, -0.25)
+    )
     pointing = 0.7 * (grips[:, 3:6] + grips[:, 6:9])
-    room_for_it = np.linalg.norm((grips[:, :3] - 0.04 * grips[:, 6:9])[:, None] - taken[::3], axis=2).min(axis=1)
-    odds = 2 * pointing @ unit(thing[0, 3:12:4] - elbow) - 25 * np.abs(room_for_it - rng.uniform(0.05, 0.1))
+    room_for_it = np.linalg.norm(
+        (grips[:, :3] - 0.04 * grips[:, 6:9])[:, None] - taken[::3], axis=2
+    ).min(axis=1)
+    odds = 2 * pointing @ unit(thing[0, 3:12:4] - elbow) - 25 * np.abs(
+        room_for_it - rng.uniform(0.05, 0.1)
+    )
     for grip in np.argsort(odds + rng.normal(0, 0.2, len(odds)))[:-4:-1]:
-        tried = replace(gripping(rng, second, thing, grips[grip, None], False, released), held=NO_SOLIDS)
+        tried = replace(
+            gripping(rng, second, thing, grips[grip, None], False, released), held=NO_SOLIDS
+        )
         strain, (tried,) = place((tried,), (person,), _STILL, tried.hand.position[None], 1.0)
         if strain < _MOST_STRAIN and clearance(arm_spheres(tried), obstacle) > -0.012:
             return eased(rng, tried, as_obstacle(first))
@@ -155,12 +204,20 @@ def _has_room(first: Arm, second: Arm, kind: str) -> bool:
     return (
         clearance(other, as_obstacle(first)) > -_DEEPEST_M.get(kind, _USUAL_DEEPEST_M)
         and clearance(own, held) > -0.01
-        and min(own[:-3, 0].min(), other[:-3, 0].min(), lowest_point(moved(held, turn(1, -math.pi / 2)))) > _CHEST_M
+        and min(
+            own[:-3, 0].min(), other[:-3, 0].min(), lowest_point(moved(held, turn(1, -math.pi / 2)))
+        )
+        > _CHEST_M
     )
 
 
 def _surroundings(
-    rng: np.random.Generator, pair: Pair, people: tuple[Person, Person], at_table: bool, clutter: bool, reserved: bool
+    rng: np.random.Generator,
+    pair: Pair,
+    people: tuple[Person, Person],
+    at_table: bool,
+    clutter: bool,
+    reserved: bool,
 ) -> tuple[np.ndarray, float | None]:
     parts, table_height = [body(int(rng.integers(BODIES)))], None
     if people[1] is not AT_THE_ORIGIN:

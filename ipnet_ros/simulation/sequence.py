@@ -17,7 +17,14 @@ from ipnet_ros.simulation.hands.grasps import random_grasp
 from ipnet_ros.simulation.hands.poses import ENDS, KNUCKLES, MIDDLES, SPREADS, THUMB, pinched
 from ipnet_ros.simulation.motion.two_hands import meeting_for_a_camera, two_hands_at
 from ipnet_ros.simulation.scenes.objects import placed, scanned
-from ipnet_ros.simulation.scenes.people import Arm, Clothes, body, forearm_frame, make_arm, tucked_arm
+from ipnet_ros.simulation.scenes.people import (
+    Arm,
+    Clothes,
+    body,
+    forearm_frame,
+    make_arm,
+    tucked_arm,
+)
 from ipnet_ros.simulation.scenes.random_scenes import room, table
 from ipnet_ros.simulation.scenes.scene import PlacedObject, Scene, Viewpoint
 from ipnet_ros.simulation.scenes.solids import CYLINDER, NO_SOLIDS, moved, solid
@@ -75,7 +82,9 @@ class Sequence:
         idle_arms = [tucked_arm(side) for side in SIDES if side not in self._sides]
         solids = np.vstack([body(seed), *idle_arms, *surroundings])
         # Nothing may stand between the camera and the hands.
-        self._solids = solids[(solids[:, 3] < 0.25) | (solids[:, 11] < -0.25) & (np.abs(solids[:, 10]) < 0.2)]
+        self._solids = solids[
+            (solids[:, 3] < 0.25) | (solids[:, 11] < -0.25) & (np.abs(solids[:, 10]) < 0.2)
+        ]
         self._camera = SimulatedCamera(self.intrinsics, make_sensor(sensor, rng, _SEVERITY))
         if script in _TWO_HAND_SCRIPTS:
             kind = _TWO_HAND_SCRIPTS[script][seed % len(_TWO_HAND_SCRIPTS[script])]
@@ -113,8 +122,13 @@ class Sequence:
             angles = angles + 0.2 * (1 + swing(2.6)) * (self._poses["fist"] - angles)
         elif self._script == "gestures":
             shift = (0.03 * swing(6.1), 0.03 * swing(4.3), 0.02 * swing(3.7))
-            roll, flexion = roll + 2.3 * math.sin(math.pi * seconds / 23) ** 6, flexion + 0.25 * swing(5.3)
-            now, after = (self._poses[GESTURES[(math.floor(seconds) + k) % len(GESTURES)]] for k in (0, 1))
+            roll, flexion = (
+                roll + 2.3 * math.sin(math.pi * seconds / 23) ** 6,
+                flexion + 0.25 * swing(5.3),
+            )
+            now, after = (
+                self._poses[GESTURES[(math.floor(seconds) + k) % len(GESTURES)]] for k in (0, 1)
+            )
             angles = now + math.sin(math.pi * max(seconds % 1 - 0.5, 0)) ** 2 * (after - now)
         elif self._script == "sweep":
             shift = (0.0, abs(SWEEP_SPEED * seconds % 0.6 - 0.3) - 0.03, 0.0)
@@ -123,14 +137,20 @@ class Sequence:
             angles, held, flexion = self._grip, self._can, -0.1
         wrist = _WRIST + shift
         forearm = forearm_frame(wrist, 0.35) @ turn(0, roll)
-        return make_arm(side, wrist, forearm, (flexion, deviation), self._shape, 1.0, self._clothes).posed(angles, held)
+        return make_arm(
+            side, wrist, forearm, (flexion, deviation), self._shape, 1.0, self._clothes
+        ).posed(angles, held)
 
 
 def _named_poses(rest: np.ndarray) -> dict[str, np.ndarray]:
     def pose(thumb: tuple[float, ...], curls: tuple[float, ...]) -> np.ndarray:
         degrees, curl = np.zeros(len(ANGLE_NAMES)), np.array(curls)
         degrees[THUMB], degrees[SPREADS] = thumb, (1 - curl) * (11, 0, -9, -20)
-        degrees[KNUCKLES], degrees[MIDDLES], degrees[ENDS] = 4 + 80 * curl, 4 + 96 * curl, 2 + 62 * curl
+        degrees[KNUCKLES], degrees[MIDDLES], degrees[ENDS] = (
+            4 + 80 * curl,
+            4 + 96 * curl,
+            2 + 62 * curl,
+        )
         return np.radians(degrees)
 
     over_the_fingers = (8, 34, 8, 36, -4, 62)

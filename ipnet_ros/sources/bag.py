@@ -11,7 +11,13 @@ import numpy as np
 from ipnet_ros.camera.camera_info import decode_intrinsics
 from ipnet_ros.camera.image_message import DEPTH_ENCODINGS, decode_depth
 from ipnet_ros.camera.intrinsics import Intrinsics
-from ipnet_ros.camera.topics import COMPRESSED_IMAGE, IMAGE, camera_info_topic, may_be_depth, raw_topic
+from ipnet_ros.camera.topics import (
+    COMPRESSED_IMAGE,
+    IMAGE,
+    camera_info_topic,
+    may_be_depth,
+    raw_topic,
+)
 from ipnet_ros.errors import InputError
 from ipnet_ros.sources.bag_reader import BagReader
 from ipnet_ros.sources.calibration import read_calibration
@@ -32,8 +38,13 @@ class BagRecording(Recording):
         except BaseException:
             self.close()
             raise
-        self.frame_count = sum(each.msgcount for each in self.bag.connections if each.topic == self.source)
-        times = [time for _, time, _ in islice(self.bag.messages(Faults(), [self.source]), _FRAMES_FOR_RATE)]
+        self.frame_count = sum(
+            each.msgcount for each in self.bag.connections if each.topic == self.source
+        )
+        times = [
+            time
+            for _, time, _ in islice(self.bag.messages(Faults(), [self.source]), _FRAMES_FOR_RATE)
+        ]
         period = float(np.median(np.diff(times))) / 10**9 if len(times) > 1 else 0
         self.fps = round(1 / period, 2) if 1e-3 < period <= 1 else options.fps
 
@@ -46,12 +57,16 @@ class BagRecording(Recording):
                 copy(connection, time, data)
             try:
                 if connection.topic == self._info_topic:
-                    intrinsics = decode_intrinsics(self.bag.deserialise(connection, data), self.options.rectified)
+                    intrinsics = decode_intrinsics(
+                        self.bag.deserialise(connection, data), self.options.rectified
+                    )
                 elif connection.topic == self.source:
                     message = self.bag.deserialise(connection, data)
                     image = self.options.depth_frame(decode_depth(message), intrinsics)
                     stamp = message.header.stamp
-                    yield RecordedFrame(image, stamp.sec * 10**9 + stamp.nanosec, time, message.header.frame_id)
+                    yield RecordedFrame(
+                        image, stamp.sec * 10**9 + stamp.nanosec, time, message.header.frame_id
+                    )
             except InputError as error:
                 faults.add(f"{connection.topic} at {time / 10**9:.3f} s: {error}")
 
@@ -60,14 +75,18 @@ class BagRecording(Recording):
 
     def _topics(self, *type_names: str) -> dict[str, str]:
         return {
-            each.topic: each.msgtype for each in self.bag.connections if each.msgtype in type_names and each.msgcount
+            each.topic: each.msgtype
+            for each in self.bag.connections
+            if each.msgtype in type_names and each.msgcount
         }
 
     def _named(self, wanted: str, topics: dict[str, str], kind: str) -> str:
         for topic in topics:
             if topic.lstrip("/") == wanted.lstrip("/"):
                 return topic
-        raise InputError(f"{self.path} has no {kind} on {wanted}; it has them on: {_listed(topics)}")
+        raise InputError(
+            f"{self.path} has no {kind} on {wanted}; it has them on: {_listed(topics)}"
+        )
 
     def _choose_depth_topic(self) -> str:
         images = self._topics(IMAGE, COMPRESSED_IMAGE)
@@ -77,13 +96,21 @@ class BagRecording(Recording):
         named = [topic for topic in images if may_be_depth(topic, images[topic])]
         found = [topic for topic in named if encodings[topic] in (*DEPTH_ENCODINGS, None)]
         # Infrared images are mono16 too, so that encoding counts only under a depth topic's name.
-        found = found or [topic for topic in images if encodings[topic] in DEPTH_ENCODINGS.keys() - {"mono16"}]
-        found = [topic for topic in found if topic == raw_topic(topic) or raw_topic(topic) not in found]
+        found = found or [
+            topic for topic in images if encodings[topic] in DEPTH_ENCODINGS.keys() - {"mono16"}
+        ]
+        found = [
+            topic for topic in found if topic == raw_topic(topic) or raw_topic(topic) not in found
+        ]
         if len(found) > 1:
-            raise InputError(f"{self.path} has several depth topics; choose with --topic: {_listed(found)}")
+            raise InputError(
+                f"{self.path} has several depth topics; choose with --topic: {_listed(found)}"
+            )
         if not found:
             described = [f"{topic} ({encoding})" for topic, encoding in encodings.items()]
-            raise InputError(f"{self.path} has no depth topic; the images that --topic can name: {_listed(described)}")
+            raise InputError(
+                f"{self.path} has no depth topic; the images that --topic can name: {_listed(described)}"
+            )
         return found[0]
 
     def _first_encoding(self, topic: str) -> str | None:
@@ -92,7 +119,11 @@ class BagRecording(Recording):
                 message = self.bag.deserialise(connection, data)
             except InputError:
                 return None
-            return message.encoding if connection.msgtype == IMAGE else message.format.partition(";")[0]
+            return (
+                message.encoding
+                if connection.msgtype == IMAGE
+                else message.format.partition(";")[0]
+            )
         return None
 
     def _choose_info_topic(self) -> str:
@@ -117,10 +148,14 @@ class BagRecording(Recording):
         faults = Faults()
         for connection, _, data in self.bag.messages(faults, [str(self._info_topic)]):
             try:
-                return decode_intrinsics(self.bag.deserialise(connection, data), self.options.rectified)
+                return decode_intrinsics(
+                    self.bag.deserialise(connection, data), self.options.rectified
+                )
             except InputError as error:
                 faults.add(str(error))
-        raise InputError(f"{self._info_topic}: {''.join(faults.first[-1:])}; give a file with --camera-info")
+        raise InputError(
+            f"{self._info_topic}: {''.join(faults.first[-1:])}; give a file with --camera-info"
+        )
 
 
 def _listed(topics: Any) -> str:

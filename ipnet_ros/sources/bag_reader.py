@@ -41,7 +41,11 @@ class BagReader:
         chosen = [each for each in self.connections if topics is None or each.topic in topics]
         if self._indexed is None:
             faults.add(self._damage)
-            yield from (message for message in self._salvaged(faults) if topics is None or message[0].topic in topics)
+            yield from (
+                message
+                for message in self._salvaged(faults)
+                if topics is None or message[0].topic in topics
+            )
         elif chosen:
             try:
                 yield from self._indexed.messages(chosen)
@@ -66,10 +70,16 @@ class BagReader:
         for connection, _, _ in self._salvaged(Faults()):
             connections.setdefault(connection_key(connection), connection)
             counts[connection_key(connection)] += 1
-        return [connection._replace(msgcount=counts[key]) for key, connection in connections.items()]
+        return [
+            connection._replace(msgcount=counts[key]) for key, connection in connections.items()
+        ]
 
     def _salvaged(self, faults: Faults) -> Messages:
-        files = [self._path] if self._path.is_file() else [*self._path.glob("*.mcap"), *self._path.glob("*.db3")]
+        files = (
+            [self._path]
+            if self._path.is_file()
+            else [*self._path.glob("*.mcap"), *self._path.glob("*.db3")]
+        )
         for file in sorted(files, key=lambda file: natural_order(file.name)):
             try:
                 yield from salvage(file)

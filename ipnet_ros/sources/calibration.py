@@ -24,7 +24,15 @@ _FILE_KEYS = {
     "r": "rectification_matrix",
     "p": "projection_matrix",
 }
-_KEYS = (*_FILE_KEYS.values(), "distortion_model", "binning_x", "binning_y", "roi", "camera_name", "camera_model")
+_KEYS = (
+    *_FILE_KEYS.values(),
+    "distortion_model",
+    "binning_x",
+    "binning_y",
+    "roi",
+    "camera_name",
+    "camera_model",
+)
 _ROI_KEYS = ("x_offset", "y_offset", "width", "height")
 
 
@@ -50,7 +58,9 @@ def read_calibration(path: Path, rectified: bool = False) -> Intrinsics:
 
 
 def parse_calibration(data: bytes, rectified: bool = False) -> Intrinsics:
-    entries = {_FILE_KEYS.get(key.lower(), key.lower()): value for key, value in _load(data).items()}
+    entries = {
+        _FILE_KEYS.get(key.lower(), key.lower()): value for key, value in _load(data).items()
+    }
     for key in entries.keys() - _KEYS:
         # A misspelt distortion would otherwise pass for a lens without any.
         for meant in get_close_matches(key, set(_KEYS) - entries.keys(), n=1, cutoff=0.85):
@@ -62,7 +72,9 @@ def parse_calibration(data: bytes, rectified: bool = False) -> Intrinsics:
         raise InputError(f"camera_matrix must be [fx, 0, cx, 0, fy, cy, 0, 0, 1], not {k}")
     roi, model = entries.get("roi") or {}, entries.get("distortion_model", "")
     if not isinstance(roi, dict) or not isinstance(model, str):
-        raise InputError(f"distortion_model must be a name, and roi must hold {', '.join(_ROI_KEYS)}")
+        raise InputError(
+            f"distortion_model must be a name, and roi must hold {', '.join(_ROI_KEYS)}"
+        )
     info = SimpleNamespace(
         k=k,
         d=_numbers(entries, "distortion_coefficients", (0, 4, 5, 8, 12, 14)),
@@ -84,7 +96,9 @@ def _load(data: bytes) -> dict[str, Any]:
         # OpenCV's first line is not YAML, and `topic echo` ends each message with ---.
         document = next(yaml.load_all(data.removeprefix(b"%YAML:1.0"), _Loader), None)
     except yaml.reader.ReaderError as error:
-        raise InputError(f"it is not UTF-8 text at byte {error.position}; save it as UTF-8") from error
+        raise InputError(
+            f"it is not UTF-8 text at byte {error.position}; save it as UTF-8"
+        ) from error
     except yaml.MarkedYAMLError as error:
         line = f" on line {error.problem_mark.line + 1}" if error.problem_mark else ""
         hint = "; it has non-breaking spaces" if "\N{NO-BREAK SPACE}".encode() in data else ""
@@ -102,18 +116,28 @@ def _numbers(entries: dict[str, Any], key: str, counts: tuple[int, ...]) -> list
     values, declared = entries[key], None
     if isinstance(values, dict):
         if stray := values.keys() - {"rows", "cols", "dt", "data"}:
-            raise InputError(f"{key} holds {min(stray)!r}, not only rows, cols and data; check the indentation")
+            raise InputError(
+                f"{key} holds {min(stray)!r}, not only rows, cols and data; check the indentation"
+            )
         if "rows" in values and "cols" in values:
             declared = _count(values, "rows") * _count(values, "cols")
         values = values.get("data")
     if not isinstance(values, list):
         raise InputError(f"{key} needs a list of numbers under data, indented")
-    numbers = [_number(key, value) for row in values for value in (row[:16] if isinstance(row, list) else [row])]
+    numbers = [
+        _number(key, value)
+        for row in values
+        for value in (row[:16] if isinstance(row, list) else [row])
+    ]
     if len(numbers) not in counts:
         expected = " or ".join(map(str, counts))
-        raise InputError(f"{key} has {len(numbers)} numbers, not {expected}; check its commas and decimal points")
+        raise InputError(
+            f"{key} has {len(numbers)} numbers, not {expected}; check its commas and decimal points"
+        )
     if declared not in (None, len(numbers)):
-        raise InputError(f"{key} has {len(numbers)} numbers, but rows x cols says {declared}; check its decimal points")
+        raise InputError(
+            f"{key} has {len(numbers)} numbers, but rows x cols says {declared}; check its decimal points"
+        )
     return numbers
 
 
@@ -139,7 +163,11 @@ def write_calibration(path: Path, intrinsics: Intrinsics, width: int, height: in
     distortion = intrinsics.distortion or (0,) * 5
 
     def matrix(rows: int, *numbers: float) -> dict[str, Any]:
-        return {"rows": rows, "cols": len(numbers) // rows, "data": [float(number) for number in numbers]}
+        return {
+            "rows": rows,
+            "cols": len(numbers) // rows,
+            "data": [float(number) for number in numbers],
+        }
 
     calibration = {
         "image_width": width,
@@ -151,4 +179,6 @@ def write_calibration(path: Path, intrinsics: Intrinsics, width: int, height: in
         "rectification_matrix": matrix(3, 1, 0, 0, 0, 1, 0, 0, 0, 1),
         "projection_matrix": matrix(3, fx, 0, cx, 0, 0, fy, cy, 0, 0, 0, 1, 0),
     }
-    path.write_text(yaml.safe_dump(calibration, sort_keys=False, default_flow_style=None, width=200), "utf-8")
+    path.write_text(
+        yaml.safe_dump(calibration, sort_keys=False, default_flow_style=None, width=200), "utf-8"
+    )

@@ -8,7 +8,14 @@ from pathlib import Path
 from ipnet_ros.errors import InputError
 from ipnet_ros.sources.calibration import CALIBRATION_NAME, read_calibration
 from ipnet_ros.sources.image_file import IMAGE_SUFFIXES, holds_depth, read_depth
-from ipnet_ros.sources.recording import Faults, MessageSink, ReadOptions, RecordedFrame, Recording, natural_order
+from ipnet_ros.sources.recording import (
+    Faults,
+    MessageSink,
+    ReadOptions,
+    RecordedFrame,
+    Recording,
+    natural_order,
+)
 
 FRAME_ID = "camera_depth_optical_frame"
 _NUMBER = re.compile(r"\d+")
@@ -20,7 +27,9 @@ class FolderRecording(Recording):
         self._names = _depth_names(path, options.pattern)
         self.frame_count = len(self._names)
         self.source = options.pattern or _series(self._names[0])
-        self._intrinsics = read_calibration(options.camera_info or path / CALIBRATION_NAME, options.rectified)
+        self._intrinsics = read_calibration(
+            options.camera_info or path / CALIBRATION_NAME, options.rectified
+        )
 
     def frames(self, faults: Faults, copy: MessageSink | None = None) -> Iterator[RecordedFrame]:
         for index, name in enumerate(self._names):
@@ -44,12 +53,16 @@ def _depth_names(folder: Path, pattern: str | None) -> list[str]:
     depth_series = {_series(name) for name, is_depth in kinds.items() if is_depth}
     # A damaged file among depth images keeps its place in time, and is reported when its turn comes.
     names = [
-        name for name, kind in kinds.items() if kind is not False and _series(name) in (depth_series or [_series(name)])
+        name
+        for name, kind in kinds.items()
+        if kind is not False and _series(name) in (depth_series or [_series(name)])
     ]
     if not names:
         matching = f" that match {pattern}" if pattern else ""
         others = f"; its {len(kinds)} images are colour or 8-bit" if kinds else ""
-        raise InputError(f"{folder} has no depth images (16-bit PNG, PGM or TIFF, or NPY){matching}{others}")
+        raise InputError(
+            f"{folder} has no depth images (16-bit PNG, PGM or TIFF, or NPY){matching}{others}"
+        )
     return sorted(names if pattern else _one_series(folder, names), key=natural_order)
 
 
@@ -61,7 +74,9 @@ def _one_series(folder: Path, names: list[str]) -> list[str]:
     series = sorted({_series(name) for name in names})
     named_depth = [name for name in series if "depth" in name.lower()]
     if len(named_depth) != 1:
-        raise InputError(f"{folder} has several series of images ({', '.join(series[:8])}); choose with --pattern")
+        raise InputError(
+            f"{folder} has several series of images ({', '.join(series[:8])}); choose with --pattern"
+        )
     return [name for name in names if _series(name) == named_depth[0]]
 
 

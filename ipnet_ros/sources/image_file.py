@@ -18,7 +18,11 @@ def holds_depth(path: Path) -> bool | None:
     try:
         if path.suffix.lower() == ".npy":
             array = np.load(path, mmap_mode="r")
-            is_image = array.ndim >= 2 and array.shape[2:] in ((), (1,)) and min(array.shape[:2]) > _LARGEST_MATRIX
+            is_image = (
+                array.ndim >= 2
+                and array.shape[2:] in ((), (1,))
+                and min(array.shape[:2]) > _LARGEST_MATRIX
+            )
             return is_image and array.itemsize > 1
         with Image.open(path) as image:
             return image.mode.startswith(("I", "F"))

@@ -36,7 +36,9 @@ class ReadOptions:
         if not 0.1 <= self.fps <= 1000:
             raise OptionError(f"--fps must be 0.1 to 1000, not {self.fps:g}")
         if not 1e-5 <= self.depth_scale <= 0.01:
-            raise OptionError(f"--depth-scale is metres per unit, 0.00001 to 0.01, not {self.depth_scale:g}")
+            raise OptionError(
+                f"--depth-scale is metres per unit, 0.00001 to 0.01, not {self.depth_scale:g}"
+            )
 
     def depth_frame(self, depth: np.ndarray, intrinsics: Intrinsics) -> DepthFrame:
         if depth.dtype == np.uint16 and self.depth_scale != MILLIMETRE:
@@ -99,10 +101,14 @@ class Recording(ABC):
     def check_usable(self) -> None:
         faults = Faults()
         if next(self.frames(faults), None) is None:
-            raise InputError(f"{self.path} has no usable depth frame: {faults.first[0] if faults.first else 'empty'}")
+            raise InputError(
+                f"{self.path} has no usable depth frame: {faults.first[0] if faults.first else 'empty'}"
+            )
 
 
 def natural_order(name: str) -> tuple[list[str | int], str]:
     """A sort key that puts 2.png before 10.png, and 1700000000.25.png before 1700000000.5.png."""
     padded = re.sub(r"(\d{9}\.)(\d+)", lambda time: time[1] + time[2].ljust(9, "0"), name.lower())
-    return [int(part) if index % 2 else part for index, part in enumerate(re.split(r"(\d+)", padded))], name
+    return [
+        int(part) if index % 2 else part for index, part in enumerate(re.split(r"(\d+)", padded))
+    ], name

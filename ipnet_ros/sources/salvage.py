@@ -27,23 +27,32 @@ from rosbags.typesys.msg import normalize_msgtype
 Messages = Iterator[tuple[Connection, int, bytes]]
 
 ROS1_MAGIC = b"#ROSBAG V2.0\n"
-_DEFINITION_FORMATS = {"ros2msg": MessageDefinitionFormat.MSG, "ros2idl": MessageDefinitionFormat.IDL}
+_DEFINITION_FORMATS = {
+    "ros2msg": MessageDefinitionFormat.MSG,
+    "ros2idl": MessageDefinitionFormat.IDL,
+}
 
 
 def salvage(path: Path) -> Messages:
     if path.suffix not in (".mcap", ".db3"):
         yield from _ros1_messages(path)
         return
-    for connection, time, data in _mcap_messages(path) if path.suffix == ".mcap" else _sqlite_messages(path):
+    for connection, time, data in (
+        _mcap_messages(path) if path.suffix == ".mcap" else _sqlite_messages(path)
+    ):
         # Only the missing metadata.yaml would say that each message is compressed; no CDR starts like this.
         is_packed = data.startswith(zstandard.FRAME_HEADER)
         yield connection, time, zstandard.decompress(data) if is_packed else data
 
 
-def _ros2_connection(topic: str, type_name: str, encoding: str, definition: str, qos: str) -> Connection:
+def _ros2_connection(
+    topic: str, type_name: str, encoding: str, definition: str, qos: str
+) -> Connection:
     form = _DEFINITION_FORMATS.get(encoding, MessageDefinitionFormat.NONE)
     extension = ConnectionExtRosbag2("cdr", parse_qos(qos))
-    return Connection(0, topic, type_name, MessageDefinition(form, definition), "", 0, extension, None)
+    return Connection(
+        0, topic, type_name, MessageDefinition(form, definition), "", 0, extension, None
+    )
 
 
 def _mcap_messages(path: Path) -> Messages:
@@ -56,7 +65,10 @@ def _mcap_messages(path: Path) -> Messages:
             elif isinstance(record, Schema):
                 schemas[record.id] = record
             elif isinstance(record, Channel):
-                schema, qos = schemas[record.schema_id], record.metadata.get("offered_qos_profiles", "")
+                schema, qos = (
+                    schemas[record.schema_id],
+                    record.metadata.get("offered_qos_profiles", ""),
+                )
                 connections[record.id] = _ros2_connection(
                     record.topic, schema.name, schema.encoding, schema.data.decode(), qos
                 )
@@ -79,14 +91,20 @@ def _sqlite_messages(path: Path) -> Messages:
         database.execute("PRAGMA writable_schema = ON")
         definitions: dict[str, Any] = {}
         if database.execute("PRAGMA table_info(message_definitions)").fetchall():
-            rows = database.execute("SELECT topic_type, encoding, encoded_message_definition FROM message_definitions")
+            rows = database.execute(
+                "SELECT topic_type, encoding, encoded_message_definition FROM message_definitions"
+            )
             definitions = {row[0]: row[1:] for row in rows}
         connections = {}
         for topic in map(dict, database.execute("SELECT * FROM topics").fetchall()):
             encoding, definition = definitions.get(topic["type"], ("", ""))
             qos = topic.get("offered_qos_profiles", "")
-            connections[topic["id"]] = _ros2_connection(topic["name"], topic["type"], encoding, definition, qos)
-        for topic_id, time, data in database.execute("SELECT topic_id, timestamp, data FROM messages ORDER BY id"):
+            connections[topic["id"]] = _ros2_connection(
+                topic["name"], topic["type"], encoding, definition, qos
+            )
+        for topic_id, time, data in database.execute(
+            "SELECT topic_id, timestamp, data FROM messages ORDER BY id"
+        ):
             yield connections[topic_id], time, data
 
 
@@ -102,11 +120,17 @@ def _ros1_records(stream: BinaryIO, end: int, connections: dict[int, Connection]
         kind = header.get_uint8("op")
         if kind == RecordType.CONNECTION:
             details = Header.read(stream)
-            connections[header.get_uint32("conn")] = _ros1_connection(header.get_string("topic"), details)
+            connections[header.get_uint32("conn")] = _ros1_connection(
+                header.get_string("topic"), details
+            )
             continue
         size = read_uint32(stream)
         if kind == RecordType.MSGDATA:
-            yield connections[header.get_uint32("conn")], header.get_time("time"), read_bytes(stream, size)
+            yield (
+                connections[header.get_uint32("conn")],
+                header.get_time("time"),
+                read_bytes(stream, size),
+            )
         elif kind != RecordType.CHUNK:
             read_bytes(stream, size)
         # A plain chunk's records simply follow, even those of a last chunk whose size was never filled in.
@@ -116,6 +140,10 @@ def _ros1_records(stream: BinaryIO, end: int, connections: dict[int, Connection]
 
 
 def _ros1_connection(topic: str, details: Header) -> Connection:
-    definition = MessageDefinition(MessageDefinitionFormat.MSG, details.get_string("message_definition"))
+    definition = MessageDefinition(
+        MessageDefinitionFormat.MSG, details.get_string("message_definition")
+    )
     extension = ConnectionExtRosbag1(None, int(details.get("latching") == b"1"))
-    return Connection(0, topic, normalize_msgtype(details.get_string("type")), definition, "", 0, extension, None)
+    return Connection(
+        0, topic, normalize_msgtype(details.get_string("type")), definition, "", 0, extension, None
+    )

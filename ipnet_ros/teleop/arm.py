@@ -17,7 +17,10 @@ class ArmTarget:
         self._options = options
         self._low, self._high = np.reshape(options.box or (-np.inf,) * 3 + (np.inf,) * 3, (2, 3))
         # An arm that was driven to the box's wall settles a little to either side of it.
-        if np.linalg.norm(self._into_box(tool.pose.position) - tool.pose.position) > options.max_lead / 5:
+        if (
+            np.linalg.norm(self._into_box(tool.pose.position) - tool.pose.position)
+            > options.max_lead / 5
+        ):
             raise Unsafe("the tool is outside the box")
         self._base_from_camera = Rotation.from_quat(options.base_from_camera)
         self._first_tool, self._first_wrist = tool.pose, wrist
@@ -27,21 +30,30 @@ class ArmTarget:
     def follow(self, wrist: Pose, tool: ToolPose, seconds: float) -> None:
         options = self._options
         if tool.frame_id != self.frame_id:
-            raise Unsafe(f"the tool pose's frame changed from {self.frame_id!r} to {tool.frame_id!r}")
+            raise Unsafe(
+                f"the tool pose's frame changed from {self.frame_id!r} to {tool.frame_id!r}"
+            )
         lead, lead_turn = _difference(tool.pose, self.pose)
-        leads = max(np.linalg.norm(lead) / options.max_lead, np.linalg.norm(lead_turn) / options.max_lead_angle)
+        leads = max(
+            np.linalg.norm(lead) / options.max_lead,
+            np.linalg.norm(lead_turn) / options.max_lead_angle,
+        )
         if leads > _STRAY_LEADS:
             raise Unsafe("the tool moved away from its target")
         goal = _towards(tool.pose, self._goal(wrist), options.max_lead, options.max_lead_angle)
         goal = goal._replace(position=self._into_box(goal.position))
-        self.pose = _towards(self.pose, goal, options.max_speed * seconds, options.max_turn_rate * seconds)
+        self.pose = _towards(
+            self.pose, goal, options.max_speed * seconds, options.max_turn_rate * seconds
+        )
 
     def twist(self, tool: ToolPose) -> np.ndarray:
         """Steers the measured tool to the target, so that a velocity-driven arm neither drifts nor leaves the box."""
         options = self._options
         lead, lead_turn = _difference(tool.pose, self.pose)
         linear = _shortened(options.twist_gain * lead, options.max_speed)
-        return np.concatenate([linear, _shortened(options.twist_gain * lead_turn, options.max_turn_rate)])
+        return np.concatenate(
+            [linear, _shortened(options.twist_gain * lead_turn, options.max_turn_rate)]
+        )
 
     def _goal(self, wrist: Pose) -> Pose:
         shift, turn = self._base_from_camera.apply(np.array(_difference(self._first_wrist, wrist)))
@@ -62,7 +74,9 @@ class Gripper:
         self._opening: float | None = None
 
     def follow(self, pinch: float, seconds: float) -> float:
-        goal = float(np.interp(pinch, (self._options.gripper_closed, self._options.gripper_open), (0, 1)))
+        goal = float(
+            np.interp(pinch, (self._options.gripper_closed, self._options.gripper_open), (0, 1))
+        )
         start = goal if self._opening is None else self._opening
         step = self._options.max_gripper_speed * seconds
         self._opening = min(max(goal, start - step), start + step)

@@ -46,7 +46,11 @@ class FollowedTrack:
         side = options.followed_side
         candidates = [hand for hand in frame.hands if hand.side == side]
         if len(candidates) != 1:
-            raise Unsafe(f"{len(candidates)} {side} hands are in view" if candidates else f"no {side} hand is in view")
+            raise Unsafe(
+                f"{len(candidates)} {side} hands are in view"
+                if candidates
+                else f"no {side} hand is in view"
+            )
         self.hand = candidates[0]
         self.is_lost = False
         self._options = options
@@ -57,7 +61,9 @@ class FollowedTrack:
     def update(self, frame: HandsFrame, now: float) -> SeenHand | None:
         """The hand, unless the frame lacks it or is a repeat."""
         if frame.frame_id != self._frame.frame_id:
-            raise Unsafe(f"the camera's frame changed from {self._frame.frame_id!r} to {frame.frame_id!r}")
+            raise Unsafe(
+                f"the camera's frame changed from {self._frame.frame_id!r} to {frame.frame_id!r}"
+            )
         if frame.stamp < self._frame.stamp:
             raise Unsafe("the camera's time went back")
         is_repeat = frame.stamp == self._frame.stamp

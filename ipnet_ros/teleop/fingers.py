@@ -18,34 +18,48 @@ class Fingers:
         self._retargeter = robot = Retargeter(options.retarget, options.urdf_dir)
         urdf_names = options.joint_names or robot.driven_joint_names
         if unknown := [name for name in urdf_names if name not in robot.joint_names]:
-            raise OptionError(f"the URDF has no joint {', '.join(unknown)}; it has {', '.join(robot.joint_names)}")
+            raise OptionError(
+                f"the URDF has no joint {', '.join(unknown)}; it has {', '.join(robot.joint_names)}"
+            )
         self.names = list(options.driver_joint_names or urdf_names)
         self._indices = [robot.joint_names.index(name) for name in urdf_names]
         self._signs = np.array(options.joint_signs or 1.0)
         self._offsets = np.array(options.joint_offsets or 0.0)
-        self._urdf_limits = np.sort([self._to_driver(robot.lower), self._to_driver(robot.upper)], axis=0)
+        self._urdf_limits = np.sort(
+            [self._to_driver(robot.lower), self._to_driver(robot.upper)], axis=0
+        )
         self._lower = np.maximum(self._urdf_limits[0], options.joint_lower or -np.inf)
         self._upper = np.minimum(self._urdf_limits[1], options.joint_upper or np.inf)
         self._speeds = np.minimum(robot.max_speeds[self._indices], options.max_joint_speed)
         if names := self._names_where(self._lower > self._upper):
-            raise OptionError(f"joint_lower and joint_upper leave {names} no room within the URDF's limits")
+            raise OptionError(
+                f"joint_lower and joint_upper leave {names} no room within the URDF's limits"
+            )
         self._has_home = bool(options.joint_home)
         self._command = np.array(options.joint_home)
         if self._has_home and (names := self._out_of_reach(self._command)):
-            raise OptionError(f"joint_home puts {names} outside the URDF's limits; check joint_signs and joint_offsets")
+            raise OptionError(
+                f"joint_home puts {names} outside the URDF's limits; check joint_signs and joint_offsets"
+            )
 
     def pick(self, names: Sequence[str], positions: Sequence[float]) -> np.ndarray | None:
         """These joints out of a driver's report, or None if it is about others. One without names is taken in order."""
         if not names and len(positions) == len(self.names):
             return np.array(positions)
         reported = dict(zip(names, positions, strict=False))
-        return np.array([reported[name] for name in self.names]) if reported.keys() >= set(self.names) else None
+        return (
+            np.array([reported[name] for name in self.names])
+            if reported.keys() >= set(self.names)
+            else None
+        )
 
     def start(self, measured: np.ndarray | None) -> None:
         """Without a measurement, the first engagement starts at home and later ones at the last command."""
         if measured is not None:
             if names := self._out_of_reach(measured):
-                raise Unsafe(f"the robot has {names} outside the URDF's limits; check joint_signs and joint_offsets")
+                raise Unsafe(
+                    f"the robot has {names} outside the URDF's limits; check joint_signs and joint_offsets"
+                )
             self._command = measured
         elif not self._has_home:
             raise Unsafe("the robot hand's joints are not arriving, and joint_home is not set")

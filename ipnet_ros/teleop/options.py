@@ -7,7 +7,14 @@ from pathlib import Path
 from ipnet_ros.errors import OptionError
 from ipnet_ros.options import checked_value, option
 
-_PER_JOINT = ("driver_joint_names", "joint_signs", "joint_offsets", "joint_lower", "joint_upper", "joint_home")
+_PER_JOINT = (
+    "driver_joint_names",
+    "joint_signs",
+    "joint_offsets",
+    "joint_lower",
+    "joint_upper",
+    "joint_home",
+)
 
 
 @dataclass(frozen=True)
@@ -17,41 +24,90 @@ class TeleopOptions:
         "The operator's hand. auto is left if the retargeting config's name says so, and otherwise right.",
         choices=("auto", "left", "right"),
     )
-    joy_button: int = option(-1, "The dead man's button on joy; -1 listens to teleop/enable instead.", range=(-1, 63))
-    button_timeout: float = option(0.25, "Seconds without the button's message before a stop.", range=(0.02, 2.0))
-    tracker_timeout: float = option(0.25, "Seconds without a new frame before a stop.", range=(0.02, 2.0))
-    robot_timeout: float = option(0.25, "Seconds for which the robot's pose and joints are fresh.", range=(0.02, 2.0))
-    max_gap: float = option(0.2, "Seconds for which a lost hand only pauses the robot.", range=(0.0, 2.0))
-    max_age: float = option(0.25, "Seconds by which an input's stamp may differ from now.", range=(0.02, 2.0))
+    joy_button: int = option(
+        -1, "The dead man's button on joy; -1 listens to teleop/enable instead.", range=(-1, 63)
+    )
+    button_timeout: float = option(
+        0.25, "Seconds without the button's message before a stop.", range=(0.02, 2.0)
+    )
+    tracker_timeout: float = option(
+        0.25, "Seconds without a new frame before a stop.", range=(0.02, 2.0)
+    )
+    robot_timeout: float = option(
+        0.25, "Seconds for which the robot's pose and joints are fresh.", range=(0.02, 2.0)
+    )
+    max_gap: float = option(
+        0.2, "Seconds for which a lost hand only pauses the robot.", range=(0.0, 2.0)
+    )
+    max_age: float = option(
+        0.25, "Seconds by which an input's stamp may differ from now.", range=(0.02, 2.0)
+    )
 
     base_from_camera: tuple[float, ...] = option(
-        (), "The camera's optical frame in the tool pose's frame, as a quaternion x, y, z, w. Empty drives no arm."
+        (),
+        "The camera's optical frame in the tool pose's frame, as a quaternion x, y, z, w. Empty drives no arm.",
     )
-    scale: float = option(1.0, "Metres of tool motion for a metre of wrist motion.", range=(0.01, 5.0))
+    scale: float = option(
+        1.0, "Metres of tool motion for a metre of wrist motion.", range=(0.01, 5.0)
+    )
     position_only: bool = option(False, "Keep the tool's orientation.")
-    box: tuple[float, ...] = option((), "The target stays within min x, y, z, max x, y, z of the tool pose's frame.")
+    box: tuple[float, ...] = option(
+        (), "The target stays within min x, y, z, max x, y, z of the tool pose's frame."
+    )
     max_speed: float = option(0.25, "The target's speed limit, in m/s.", range=(0.001, 2.0))
     max_turn_rate: float = option(1.0, "The target's turning limit, in rad/s.", range=(0.01, 6.0))
-    max_lead: float = option(0.05, "Metres by which the target may lead the tool.", range=(0.001, 0.5))
-    max_lead_angle: float = option(0.3, "Radians by which the target may lead the tool.", range=(0.01, 1.5))
-    twist_gain: float = option(5.0, "The twist is this many times the lead, per second.", range=(0.1, 20.0))
-    gripper_closed: float = option(0.03, "The pinch distance that gives opening 0, in metres.", range=(0.0, 0.2))
-    gripper_open: float = option(0.09, "The pinch distance that gives opening 1, in metres.", range=(0.0, 0.2))
-    max_gripper_speed: float = option(2.0, "The opening's speed limit, in strokes a second.", range=(0.01, 20.0))
+    max_lead: float = option(
+        0.05, "Metres by which the target may lead the tool.", range=(0.001, 0.5)
+    )
+    max_lead_angle: float = option(
+        0.3, "Radians by which the target may lead the tool.", range=(0.01, 1.5)
+    )
+    twist_gain: float = option(
+        5.0, "The twist is this many times the lead, per second.", range=(0.1, 20.0)
+    )
+    gripper_closed: float = option(
+        0.03, "The pinch distance that gives opening 0, in metres.", range=(0.0, 0.2)
+    )
+    gripper_open: float = option(
+        0.09, "The pinch distance that gives opening 1, in metres.", range=(0.0, 0.2)
+    )
+    max_gripper_speed: float = option(
+        2.0, "The opening's speed limit, in strokes a second.", range=(0.01, 20.0)
+    )
 
-    retarget: str = option("", "A dex-retargeting config: a file, or a name such as leap_hand_right. Empty is none.")
-    urdf_dir: str = option("", "The folder that the config's urdf_path starts from; by default the config's own.")
+    retarget: str = option(
+        "", "A dex-retargeting config: a file, or a name such as leap_hand_right. Empty is none."
+    )
+    urdf_dir: str = option(
+        "", "The folder that the config's urdf_path starts from; by default the config's own."
+    )
     finger_message: str = option(
         "JointState", "The type of teleop/fingers.", choices=("JointState", "Float64MultiArray")
     )
-    joint_names: tuple[str, ...] = option((), "The URDF's joints to send, in order; by default all that are driven.")
-    driver_joint_names: tuple[str, ...] = option((), "The driver's name for each, where it is not the URDF's.")
-    joint_signs: tuple[float, ...] = option((), "1 or -1 for each: the driver gets sign x angle + offset.")
-    joint_offsets: tuple[float, ...] = option((), "The driver's position of each at the URDF's zero.")
-    joint_lower: tuple[float, ...] = option((), "Lower limits in the driver's terms; the URDF's hold as well.")
-    joint_upper: tuple[float, ...] = option((), "Upper limits in the driver's terms; the URDF's hold as well.")
-    joint_home: tuple[float, ...] = option((), "Where the joints start, in the driver's terms, if it reports none.")
-    max_joint_speed: float = option(2.0, "The joints' speed limit, in rad/s; the URDF's holds too.", range=(0.01, 20.0))
+    joint_names: tuple[str, ...] = option(
+        (), "The URDF's joints to send, in order; by default all that are driven."
+    )
+    driver_joint_names: tuple[str, ...] = option(
+        (), "The driver's name for each, where it is not the URDF's."
+    )
+    joint_signs: tuple[float, ...] = option(
+        (), "1 or -1 for each: the driver gets sign x angle + offset."
+    )
+    joint_offsets: tuple[float, ...] = option(
+        (), "The driver's position of each at the URDF's zero."
+    )
+    joint_lower: tuple[float, ...] = option(
+        (), "Lower limits in the driver's terms; the URDF's hold as well."
+    )
+    joint_upper: tuple[float, ...] = option(
+        (), "Upper limits in the driver's terms; the URDF's hold as well."
+    )
+    joint_home: tuple[float, ...] = option(
+        (), "Where the joints start, in the driver's terms, if it reports none."
+    )
+    max_joint_speed: float = option(
+        2.0, "The joints' speed limit, in rad/s; the URDF's holds too.", range=(0.01, 20.0)
+    )
 
     def __post_init__(self) -> None:
         for definition in fields(self):
@@ -71,9 +127,15 @@ class TeleopOptions:
     def _check_arm(self) -> None:
         quaternion = self.base_from_camera
         if quaternion and not (len(quaternion) == 4 and abs(math.hypot(*quaternion) - 1) < 0.01):
-            raise OptionError(f"base_from_camera must be a unit quaternion x, y, z, w, not {list(quaternion)}")
-        if self.box and not (len(self.box) == 6 and all(self.box[axis] < self.box[axis + 3] for axis in range(3))):
-            raise OptionError(f"box must be min x, y, z and then a larger max x, y, z, not {list(self.box)}")
+            raise OptionError(
+                f"base_from_camera must be a unit quaternion x, y, z, w, not {list(quaternion)}"
+            )
+        if self.box and not (
+            len(self.box) == 6 and all(self.box[axis] < self.box[axis + 3] for axis in range(3))
+        ):
+            raise OptionError(
+                f"box must be min x, y, z and then a larger max x, y, z, not {list(self.box)}"
+            )
         if self.gripper_closed >= self.gripper_open:
             raise OptionError(
                 f"gripper_closed ({self.gripper_closed}) must be under gripper_open ({self.gripper_open})"
@@ -81,14 +143,20 @@ class TeleopOptions:
 
     def _check_fingers(self) -> None:
         if self.finger_message == "Float64MultiArray" and not self.joint_names:
-            raise OptionError("a Float64MultiArray carries no names, so joint_names must give the controller's order")
+            raise OptionError(
+                "a Float64MultiArray carries no names, so joint_names must give the controller's order"
+            )
         for name in _PER_JOINT:
             values = getattr(self, name)
             if values and len(values) != len(self.joint_names):
-                raise OptionError(f"{name} has {len(values)} values, but joint_names has {len(self.joint_names)}")
+                raise OptionError(
+                    f"{name} has {len(values)} values, but joint_names has {len(self.joint_names)}"
+                )
         for names in (self.joint_names, self.driver_joint_names):
             if repeated := sorted({name for name in names if names.count(name) > 1}):
-                raise OptionError(f"each joint is named once, but {', '.join(repeated)} is repeated")
+                raise OptionError(
+                    f"each joint is named once, but {', '.join(repeated)} is repeated"
+                )
         if any(abs(sign) != 1 for sign in self.joint_signs):
             raise OptionError(f"joint_signs must each be 1 or -1, not {list(self.joint_signs)}")
 
@@ -96,6 +164,8 @@ class TeleopOptions:
 def _check_items(name: str, values: tuple[object, ...]) -> None:
     if name.endswith("_names"):
         if not all(isinstance(value, str) for value in values):
-            raise OptionError(f"{name} must be a list of names; put numbers in quotes: {list(values)}")
+            raise OptionError(
+                f"{name} must be a list of names; put numbers in quotes: {list(values)}"
+            )
     elif not all(isinstance(value, int | float) and math.isfinite(value) for value in values):
         raise OptionError(f"{name} must be a list of finite numbers, not {list(values)}")

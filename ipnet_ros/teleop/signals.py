@@ -61,4 +61,6 @@ def check_age(what: str, age: float, max_age: float) -> None:
     """`age` is now minus the stamp. The message holds no figure that would change with each input."""
     if not abs(age) <= max_age:
         when = "the future" if age < 0 else "the past"
-        raise Unsafe(f"{what} is stamped over {max_age:g} s in {when}; check the load, the clocks and use_sim_time")
+        raise Unsafe(
+            f"{what} is stamped over {max_age:g} s in {when}; check the load, the clocks and use_sim_time"
+        )

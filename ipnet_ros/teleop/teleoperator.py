@@ -62,7 +62,10 @@ class Teleoperator:
     """
 
     def __init__(
-        self, options: TeleopOptions, send: Callable[[Commands], None], report: Callable[[Status], None]
+        self,
+        options: TeleopOptions,
+        send: Callable[[Commands], None],
+        report: Callable[[Status], None],
     ) -> None:
         self._options, self._send, self._report = options, send, report
         self.fingers = Fingers(options) if options.retarget else None
@@ -96,7 +99,9 @@ class Teleoperator:
         self.tick(now)
         self._tool.put(read, age, self._options.max_age, now)
 
-    def on_joints(self, names: Sequence[str], positions: Sequence[float], age: float, now: float) -> None:
+    def on_joints(
+        self, names: Sequence[str], positions: Sequence[float], age: float, now: float
+    ) -> None:
         if self.fingers and (measured := self.fingers.pick(names, positions)) is not None:
             self._joints.put(lambda: measured, age, self._options.max_age, now)
 
@@ -138,7 +143,11 @@ class Teleoperator:
         if not (options.base_from_camera or self.fingers):
             raise Unsafe("set base_from_camera to drive an arm, or retarget to drive fingers")
         track = FollowedTrack(self._frame.get(now), self._frame.received_at, options)
-        arm = ArmTarget(self._tool.get(now), track.hand.wrist, options) if options.base_from_camera else None
+        arm = (
+            ArmTarget(self._tool.get(now), track.hand.wrist, options)
+            if options.base_from_camera
+            else None
+        )
         if self.fingers:
             self.fingers.start(self._joints.peek(now))
         self._track, self._arm = track, arm
@@ -155,7 +164,9 @@ class Teleoperator:
         if self._arm:
             commands = replace(commands, gripper=self._gripper.follow(hand.pinch, seconds))
         self._commanded_at = now
-        parts = " and ".join(name for name, part in (("arm", self._arm), ("fingers", self.fingers)) if part)
+        parts = " and ".join(
+            name for name, part in (("arm", self._arm), ("fingers", self.fingers)) if part
+        )
         self._set_status(Status("engaged", f"{parts} following {hand.side} hand {hand.track_id}"))
         self._send(commands)
 

@@ -18,7 +18,9 @@ def weights_path(given: str, kind: str) -> Path:
     return Path(given or ASSETS / f"{kind}.safetensors").expanduser()
 
 
-def make_estimator(options: TrackerOptions) -> IPNetEstimator | KeypointEstimator | CascadeEstimator | RefinedEstimator:
+def make_estimator(
+    options: TrackerOptions,
+) -> IPNetEstimator | KeypointEstimator | CascadeEstimator | RefinedEstimator:
     kind = estimator_kind(options)
     path, shipped_ipnet = weights_path(options.weights, kind), weights_path("", "ipnet")
     if kind == "ipnet":
@@ -26,10 +28,16 @@ def make_estimator(options: TrackerOptions) -> IPNetEstimator | KeypointEstimato
         if options.estimator == "ipnet":
             return ipnet
         # It runs on few frames, so a GPU would not repay its start-up.
-        return CascadeEstimator(ipnet, KeypointEstimator(load_network(weights_path("", "keypoint_transformer"), "cpu")))
-    keypoints = KeypointEstimator(load_network(path, options.device, kind), _object_number(options.object))
+        return CascadeEstimator(
+            ipnet, KeypointEstimator(load_network(weights_path("", "keypoint_transformer"), "cpu"))
+        )
+    keypoints = KeypointEstimator(
+        load_network(path, options.device, kind), _object_number(options.object)
+    )
     if options.estimator == "auto" and not options.weights:
-        return RefinedEstimator(keypoints, IPNetEstimator(load_network(shipped_ipnet, options.device)))
+        return RefinedEstimator(
+            keypoints, IPNetEstimator(load_network(shipped_ipnet, options.device))
+        )
     return keypoints
 
 

@@ -12,24 +12,38 @@ from ipnet_ros.options import checked_value, option
 @dataclass(frozen=True)
 class TrackerOptions:
     max_hands: int = option(2, "The most hands to report.", range=(1, 8))
-    device: str = option("auto", "Where the networks run; auto is CUDA if it works.", choices=("auto", "cpu", "cuda"))
+    device: str = option(
+        "auto", "Where the networks run; auto is CUDA if it works.", choices=("auto", "cpu", "cuda")
+    )
     estimator: str = option(
         "auto",
         "The pose network; auto is IPNet, helped by the other where hands touch or an object is named.",
         choices=("auto", "ipnet", "keypoint_transformer"),
     )
-    object: str = option("", "A YCB object, such as mug, whose pose to report while it is seen at a hand.")
+    object: str = option(
+        "", "A YCB object, such as mug, whose pose to report while it is seen at a hand."
+    )
     weights: str = option("", "A pose weights file; empty means the shipped one.")
     detector_weights: str = option("", "A detector weights file; empty means the shipped one.")
     smoothing: bool = option(True, "Filter jitter, the less the faster a hand moves.")
-    mano_path: str = option("", "Your MANO_RIGHT.pkl, or its folder or zip; empty means the open hand model.")
-    side: str = option("any", "Report only this side, once it is sure.", choices=("any", "left", "right"))
-    workspace: tuple[float, ...] = option((), "Follow hands in this camera-frame box only: min x, y, z, max x, y, z.")
-    excluded: tuple[float, ...] = option((), "Ignore hands in these boxes, six numbers each, like the workspace.")
+    mano_path: str = option(
+        "", "Your MANO_RIGHT.pkl, or its folder or zip; empty means the open hand model."
+    )
+    side: str = option(
+        "any", "Report only this side, once it is sure.", choices=("any", "left", "right")
+    )
+    workspace: tuple[float, ...] = option(
+        (), "Follow hands in this camera-frame box only: min x, y, z, max x, y, z."
+    )
+    excluded: tuple[float, ...] = option(
+        (), "Ignore hands in these boxes, six numbers each, like the workspace."
+    )
 
     def __post_init__(self) -> None:
         for definition in fields(self):
-            object.__setattr__(self, definition.name, checked_value(definition, getattr(self, definition.name)))
+            object.__setattr__(
+                self, definition.name, checked_value(definition, getattr(self, definition.name))
+            )
         for name in ("workspace", "excluded"):
             object.__setattr__(self, name, _checked_boxes(name, getattr(self, name)))
         if self.object:
@@ -37,7 +51,9 @@ class TrackerOptions:
 
             load_object(self.object)
             if self.estimator == "ipnet":
-                raise OptionError("IPNet sees no objects; with object, estimator must be auto or keypoint_transformer")
+                raise OptionError(
+                    "IPNet sees no objects; with object, estimator must be auto or keypoint_transformer"
+                )
         if len(self.workspace) > 6:
             raise OptionError(f"workspace is one box of 6 numbers, not {len(self.workspace)}")
 
@@ -45,21 +61,29 @@ class TrackerOptions:
     def from_keywords(keywords: dict[str, Any]) -> "TrackerOptions":
         names = [definition.name for definition in fields(TrackerOptions)]
         if unknown := sorted(set(keywords) - set(names)):
-            raise OptionError(f"unknown option {', '.join(unknown)}; the options are {', '.join(names)}")
+            raise OptionError(
+                f"unknown option {', '.join(unknown)}; the options are {', '.join(names)}"
+            )
         return TrackerOptions(**keywords)
 
     def allows(self, centre: np.ndarray) -> bool:
         """Whether a hand with this centre is one to follow."""
-        return (not self.workspace or _in_any(self.workspace, centre)) and not _in_any(self.excluded, centre)
+        return (not self.workspace or _in_any(self.workspace, centre)) and not _in_any(
+            self.excluded, centre
+        )
 
 
 def _checked_boxes(name: str, values: tuple[Any, ...]) -> tuple[float, ...]:
     try:
         boxes = np.array(values, np.float64).reshape(-1, 2, 3)
     except (TypeError, ValueError) as error:
-        raise OptionError(f"{name} takes 6 numbers a box: min x, y, z, max x, y, z; not {list(values)}") from error
+        raise OptionError(
+            f"{name} takes 6 numbers a box: min x, y, z, max x, y, z; not {list(values)}"
+        ) from error
     if not (boxes[:, 0] < boxes[:, 1]).all():
-        raise OptionError(f"{name} needs min x, y, z and then a larger max x, y, z, not {list(values)}")
+        raise OptionError(
+            f"{name} needs min x, y, z and then a larger max x, y, z, not {list(values)}"
+        )
     return tuple(boxes.ravel().tolist())
 
 

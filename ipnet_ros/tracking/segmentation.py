@@ -11,7 +11,9 @@ from ipnet_ros.hand.skeleton import PALM, TIPS, WRIST
 from ipnet_ros.tracking.hand import Hand
 
 HAND, HELD = 1, 2
-LABELLED_POINT = np.dtype([("x", "<f4"), ("y", "<f4"), ("z", "<f4"), ("label", "<u4"), ("track_id", "<u4")])
+LABELLED_POINT = np.dtype(
+    [("x", "<f4"), ("y", "<f4"), ("z", "<f4"), ("label", "<u4"), ("track_id", "<u4")]
+)
 
 _REACH_M = 0.25  # Whatever goes on past this distance from the hand is furniture or a body.
 _SPACING_M = 0.005
@@ -26,15 +28,25 @@ _NEIGHBOURS = np.ones((3, 3), np.uint8)
 def label_points(frame: DepthFrame, hands: Sequence[Hand]) -> np.ndarray:
     if not hands:
         return np.empty(0, LABELLED_POINT)
-    skin = KDTree(np.concatenate([hand.mesh.vertices for hand in hands]), balanced_tree=False, compact_nodes=False)
-    owners = np.repeat([hand.track_id for hand in hands], [len(hand.mesh.vertices) for hand in hands])
+    skin = KDTree(
+        np.concatenate([hand.mesh.vertices for hand in hands]),
+        balanced_tree=False,
+        compact_nodes=False,
+    )
+    owners = np.repeat(
+        [hand.track_id for hand in hands], [len(hand.mesh.vertices) for hand in hands]
+    )
     return np.concatenate([_label_around(frame, hand, skin, owners) for hand in hands])
 
 
 def sample_points(frame: DepthFrame, rows: slice, columns: slice) -> np.ndarray:
     """(rows, columns, 3) points, with z = 0 where nothing was measured."""
-    pixels = np.stack(np.meshgrid(np.arange(frame.width)[columns], np.arange(frame.height)[rows]), axis=-1)
-    return frame.intrinsics.unproject(pixels, to_metres(frame.depth[rows, columns])).astype(np.float32)
+    pixels = np.stack(
+        np.meshgrid(np.arange(frame.width)[columns], np.arange(frame.height)[rows]), axis=-1
+    )
+    return frame.intrinsics.unproject(pixels, to_metres(frame.depth[rows, columns])).astype(
+        np.float32
+    )
 
 
 def _label_around(frame: DepthFrame, hand: Hand, skin: KDTree, owners: np.ndarray) -> np.ndarray:
@@ -45,7 +57,11 @@ def _label_around(frame: DepthFrame, hand: Hand, skin: KDTree, owners: np.ndarra
     pixel_m = centre[2] / frame.intrinsics.fx
     stride = max(1, round(_SPACING_M / pixel_m))
     columns, rows = (
-        slice(max(0, int(middle - _REACH_M / pixel_m)), max(0, int(middle + _REACH_M / pixel_m)), stride)
+        slice(
+            max(0, int(middle - _REACH_M / pixel_m)),
+            max(0, int(middle + _REACH_M / pixel_m)),
+            stride,
+        )
         for middle in pixel
     )
     points = sample_points(frame, rows, columns)
@@ -54,7 +70,9 @@ def _label_around(frame: DepthFrame, hand: Hand, skin: KDTree, owners: np.ndarra
 
     measured = points[..., 2] > 0
     radius = np.linalg.norm(points - centre.astype(np.float32), axis=-1)
-    near = measured & (radius < np.linalg.norm(hand.mesh.vertices - centre, axis=1).max() + _TOUCH_M)
+    near = measured & (
+        radius < np.linalg.norm(hand.mesh.vertices - centre, axis=1).max() + _TOUCH_M
+    )
     distance, owner = np.full(near.shape, np.inf), np.full(near.shape, -1)
     distance[near], vertex = skin.query(points[near], distance_upper_bound=_TOUCH_M)
     owner[near] = owners.take(vertex, mode="clip")
@@ -78,7 +96,11 @@ def _label_around(frame: DepthFrame, hand: Hand, skin: KDTree, owners: np.ndarra
 
 
 def _held_pieces(
-    depth: np.ndarray, free: np.ndarray, gripped: np.ndarray, ruled_out: np.ndarray, fewest_points: float
+    depth: np.ndarray,
+    free: np.ndarray,
+    gripped: np.ndarray,
+    ruled_out: np.ndarray,
+    fewest_points: float,
 ) -> np.ndarray:
     """The mask of connected surfaces that the hand touches and that end within its reach."""
     depth = np.ascontiguousarray(depth)
@@ -92,4 +114,8 @@ def _held_pieces(
     def points_in(mask: np.ndarray) -> np.ndarray:
         return np.bincount(pieces[surface & mask], minlength=count)
 
-    return ((points_in(surface) >= fewest_points) & (points_in(gripped) > 0) & (points_in(ruled_out) == 0))[pieces]
+    return (
+        (points_in(surface) >= fewest_points)
+        & (points_in(gripped) > 0)
+        & (points_in(ruled_out) == 0)
+    )[pieces]

@@ -26,7 +26,9 @@ class SideGate:
         self._unseen_s += min(step, TRACK_PATIENCE_S) if step > 0 else _SHORTEST_FRAME_S
         candidates = [hand for hand in hands if hand.side == self._side]
         chosen = next((hand for hand in candidates if hand.track_id == self._track_id), None)
-        if chosen is None and (self._track_id is None or self._unseen_s >= TRACK_PATIENCE_S + SILENCE_S):
+        if chosen is None and (
+            self._track_id is None or self._unseen_s >= TRACK_PATIENCE_S + SILENCE_S
+        ):
             chosen = next((hand for hand in candidates if hand.side_is_sure), None)
         if chosen is None:
             return None

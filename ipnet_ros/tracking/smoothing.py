@@ -64,10 +64,15 @@ def _filtered(
             squared_speed += velocity[part, axis] ** 2
             squared_gap += (parts[part, axis] - smooth[part, axis]) ** 2
         if part < len(joints):
-            doubling_speed, least_error = _JOINT_DOUBLING * errors[part], min(least_error, errors[part])
+            doubling_speed, least_error = (
+                _JOINT_DOUBLING * errors[part],
+                min(least_error, errors[part]),
+            )
         else:
             doubling_speed = _CENTRE_DOUBLING * least_error
-        share = max(gain(_STILL_CUTOFF_HZ * (1 + squared_speed / doubling_speed**2), elapsed), least_share)
+        share = max(
+            gain(_STILL_CUTOFF_HZ * (1 + squared_speed / doubling_speed**2), elapsed), least_share
+        )
         if part < len(joints):
             share = min(share, top_speeds[part] * elapsed / (math.sqrt(squared_gap) + 1e-12))
         for axis in range(3):

@@ -40,7 +40,9 @@ _ids = itertools.count(1)
 
 
 class Track:
-    def __init__(self, observation: Observation, mirrored: Observation | None, now: float, prior: float) -> None:
+    def __init__(
+        self, observation: Observation, mirrored: Observation | None, now: float, prior: float
+    ) -> None:
         """`mirrored` is the reading as the less likely side; `prior` is the log odds that the detector adds."""
         self.observation, self.seen_at, self._prior = observation, now, prior
         self.id: int | None = None
@@ -74,18 +76,28 @@ class Track:
     @property
     def _is_time_to_seek_partner(self) -> bool:
         """That is slow: once for a new hand, and at doubling intervals for one whose partner has gone."""
-        return self._frames_alone == 1 or (self._had_partner and self._frames_alone.bit_count() == 1)
+        return self._frames_alone == 1 or (
+            self._had_partner and self._frames_alone.bit_count() == 1
+        )
 
     def expected_region(self, now: float, has_free_slot: bool) -> Region:
         ahead = min(now - self.seen_at, _LONGEST_PREDICTION_S)
         centre = np.rint((self.centre + self._drift * ahead) / _CENTRE_GRID_M) * _CENTRE_GRID_M
         up = np.rint(self.observation.region.up / _DIRECTION_GRID_M) * _DIRECTION_GRID_M
-        return Region(centre, up, self.observation.side, has_free_slot and self._is_time_to_seek_partner)
+        return Region(
+            centre, up, self.observation.side, has_free_slot and self._is_time_to_seek_partner
+        )
 
     def vote_on_side(self, own: Observation, mirrored: Observation | None) -> Observation:
         """Weighs this frame's reading as the track's side against the other, and returns the one that leads."""
-        evidence = own.side_evidence if mirrored is None else (own.side_evidence - mirrored.side_evidence) / 2
-        self._side_lead = min(self._side_lead + min(max(evidence, -_SIDE_STEP), _SIDE_STEP), _SIDE_CAP)
+        evidence = (
+            own.side_evidence
+            if mirrored is None
+            else (own.side_evidence - mirrored.side_evidence) / 2
+        )
+        self._side_lead = min(
+            self._side_lead + min(max(evidence, -_SIDE_STEP), _SIDE_STEP), _SIDE_CAP
+        )
         if mirrored is not None and self._side_lead < 0:
             self._side_lead, self.side_is_sure, own = -self._side_lead, False, mirrored
         self.side_is_sure |= not self.doubts_side
@@ -98,9 +110,15 @@ class Track:
             self._drift += gain(_DRIFT_CUTOFF_HZ, elapsed) * (speed - self._drift)
         self.observation, self.seen_at = observation, now
         self._frames += 1
-        self._presence += (observation.presence - self._presence) / min(self._frames, _PRESENCE_MEMORY_FRAMES)
+        self._presence += (observation.presence - self._presence) / min(
+            self._frames, _PRESENCE_MEMORY_FRAMES
+        )
         odds, confidence = _TO_CONFIRM[min(self._frames, len(_TO_CONFIRM)) - 1]
-        if self.id is None and self._presence + self._prior >= odds and self.confidence >= confidence:
+        if (
+            self.id is None
+            and self._presence + self._prior >= odds
+            and self.confidence >= confidence
+        ):
             self.id = next(_ids)
         self._had_partner |= observation.partner is not None
         self._frames_alone = 0 if observation.partner or self.id is None else self._frames_alone + 1
@@ -147,13 +165,21 @@ class _FittedPose:
 
     def update(self, observation: Observation, now: float, smoothing: bool) -> None:
         elapsed, before = now - self._time, self.state
-        joints = self._filter(observation.joints, observation.errors, elapsed) if smoothing else observation.joints
+        joints = (
+            self._filter(observation.joints, observation.errors, elapsed)
+            if smoothing
+            else observation.joints
+        )
         stiffness = self._frames if self._frames < _FRAMES_TO_LEARN_SHAPE else _SETTLED_SHAPE_FRAMES
         self.state = fit_hand(joints, observation.side, observation.errors, before, stiffness)
         share = gain(_VELOCITY_CUTOFF_HZ, elapsed)
         moved = self.state.position - before.position
         turned = rotation_vector(self.state.rotation @ before.rotation.T)
-        self.linear_velocity = self.linear_velocity + share * (moved / elapsed - self.linear_velocity)
-        self.angular_velocity = self.angular_velocity + share * (turned / elapsed - self.angular_velocity)
+        self.linear_velocity = self.linear_velocity + share * (
+            moved / elapsed - self.linear_velocity
+        )
+        self.angular_velocity = self.angular_velocity + share * (
+            turned / elapsed - self.angular_velocity
+        )
         self.pinching = is_pinching(pinch_distance(self.state), self.pinching)
         self._time, self._frames = now, self._frames + 1

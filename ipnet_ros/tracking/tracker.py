@@ -67,8 +67,17 @@ class HandTracker:
         fitted = (track.hand(self.options.smoothing, self._mano_model) for track in tracks)
         hands = [hand for hand in fitted if hand is not None]
         if self._object_tracker:
-            guesses = next((track.observation.object_poses for track in tracks if track.observation.object_poses), ())
-            held = self._object_tracker.update(frame, self._now, guesses, [hand.state for hand in hands])
+            guesses = next(
+                (
+                    track.observation.object_poses
+                    for track in tracks
+                    if track.observation.object_poses
+                ),
+                (),
+            )
+            held = self._object_tracker.update(
+                frame, self._now, guesses, [hand.state for hand in hands]
+            )
             self.objects = [held] if held else []
         return hands
 
@@ -107,4 +116,6 @@ class HandTracker:
         centre = np.array([0.0, 0.0, 0.5])
         frame.intrinsics.project(centre)
         self._detector.detect(frame)
-        compile_fit(self.estimator.estimate(frame, [Region(centre, np.array([0.0, -1.0, 0.0]), "right")])[0])
+        compile_fit(
+            self.estimator.estimate(frame, [Region(centre, np.array([0.0, -1.0, 0.0]), "right")])[0]
+        )

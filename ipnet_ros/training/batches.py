@@ -21,7 +21,10 @@ class _Batches(Dataset):
     def __getitem__(self, first: int) -> Batch | Exception:
         try:
             samples = [self.task.sample(index) for index in range(first, first + self.size)]
-        except (Error, OSError) as error:  # Raised in a worker, it would come back wrapped in a traceback.
+        except (
+            Error,
+            OSError,
+        ) as error:  # Raised in a worker, it would come back wrapped in a traceback.
             return error
         return {name: self._stacked([sample[name] for sample in samples]) for name in samples[0]}
 
@@ -43,7 +46,9 @@ def batches(
     """This process's share of each whole batch, in order, from sample `first` until sample `end` is reached."""
     share = size // team.size
     if workers:
-        task.sample(first)  # The workers inherit the compiled loops, and need not each compile them.
+        task.sample(
+            first
+        )  # The workers inherit the compiled loops, and need not each compile them.
     loader = DataLoader(
         _Batches(task, share, half_images),
         batch_size=None,

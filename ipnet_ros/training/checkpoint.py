@@ -42,9 +42,21 @@ def read_checkpoint(path: Path) -> Checkpoint:
         raise WeightsError(f"there is no checkpoint at {path}")
     try:
         saved = torch.load(path, map_location="cpu", weights_only=True)
-        recipe, budget, progress = Recipe(**saved["recipe"]), Budget(**saved["budget"]), Progress(**saved["progress"])
+        recipe, budget, progress = (
+            Recipe(**saved["recipe"]),
+            Budget(**saved["budget"]),
+            Progress(**saved["progress"]),
+        )
         return Checkpoint(recipe, budget, progress, saved["learner"])
-    except (pickle.UnpicklingError, RuntimeError, OSError, EOFError, LookupError, TypeError, ValueError) as error:
+    except (
+        pickle.UnpicklingError,
+        RuntimeError,
+        OSError,
+        EOFError,
+        LookupError,
+        TypeError,
+        ValueError,
+    ) as error:
         raise WeightsError(f"{path} is damaged or is not a checkpoint") from error
 
 

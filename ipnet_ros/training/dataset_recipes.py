@@ -28,11 +28,15 @@ PUBLISHED: dict[str, dict[str, Published]] = {
     "dexycb": {"ipnet": Published(15, 10)},
     "ho3d": {
         "ipnet": Published(30, 25),
-        "keypoint_transformer": Published(50, None, 25, {"backbone": "resnet50_large", "decoder_layers": 6}),
+        "keypoint_transformer": Published(
+            50, None, 25, {"backbone": "resnet50_large", "decoder_layers": 6}
+        ),
     },
     "h2o3d": {"keypoint_transformer": Published(50, None, 25)},
     "interhand": {
-        "keypoint_transformer": Published(50, None, 5, {"representation": "2.5d", "objects": False, "hand_tokens": 100})
+        "keypoint_transformer": Published(
+            50, None, 5, {"representation": "2.5d", "objects": False, "hand_tokens": 100}
+        )
     },
 }
 _PAPER_PRESETS = {"ipnet": "paper", "keypoint_transformer": "keypoint_transformer_paper"}
@@ -45,9 +49,13 @@ def paper_preset(dataset: str) -> str:
 
 def published(recipe: Recipe) -> Published:
     by_network = PUBLISHED[recipe.dataset]
-    if recipe.network not in by_network or not (recipe.network == "ipnet" or recipe.config.get("colour")):
+    if recipe.network not in by_network or not (
+        recipe.network == "ipnet" or recipe.config.get("colour")
+    ):
         presets = " or ".join(_PAPER_PRESETS[network] for network in by_network)
-        raise OptionError(f"this network does not train on {DATASETS[recipe.dataset].title}; use --network {presets}")
+        raise OptionError(
+            f"this network does not train on {DATASETS[recipe.dataset].title}; use --network {presets}"
+        )
     return by_network[recipe.network]
 
 
@@ -61,7 +69,9 @@ def for_its_samples(recipe: Recipe, is_new: bool) -> Recipe:
     if recipe.network == "ipnet":
         # A data set holds only hands, and tells their sides, so it cannot teach the network's verdicts.
         config |= {"cube_mm": reader.cube_mm, "fingers_up": False, "verdicts": False}
-        config |= {"joints": reader.skeleton.graph, "mano": bool(recipe.mano_path)} if is_new else {}
+        config |= (
+            {"joints": reader.skeleton.graph, "mano": bool(recipe.mano_path)} if is_new else {}
+        )
     drop_at = 1.0 if recipe.decay or plan.drop_epoch is None else plan.drop_epoch / plan.epochs
     return replace(recipe, config={**recipe.config, **config}, drop_at=drop_at)
 

@@ -34,29 +34,45 @@ _POINTS_PRESENCE_WEIGHT = 20
 
 
 class KeypointTask:
-    def __init__(self, config: KeypointTransformerConfig, source: Callable[[int], Sample] | None = None) -> None:
+    def __init__(
+        self, config: KeypointTransformerConfig, source: Callable[[int], Sample] | None = None
+    ) -> None:
         """`source` gives a data set's samples; without one they are simulated."""
         self.config, self._source = config, source
 
     def sample(self, index: int) -> Sample:
         config = self.config
         if self._source is None and config.colour:
-            raise OptionError("the simulator renders no colour; train a colour network on a data set")
-        sample = self._source(index) if self._source else pair_sample(index, config.crop_size, config.heatmap_size)
+            raise OptionError(
+                "the simulator renders no colour; train a colour network on a data set"
+            )
+        sample = (
+            self._source(index)
+            if self._source
+            else pair_sample(index, config.crop_size, config.heatmap_size)
+        )
         return {**sample, "guided": np.asarray(index < config.warmup_samples, np.float32)}
 
     def example_crops(self) -> np.ndarray | None:
         if self.config.backbone != "unet" or self.config.representation != "points":
             return None
-        return np.array([with_object(s["crop"], int(s["object"])) for s in map(self.sample, EXAMPLE_INDICES)])
+        return np.array(
+            [with_object(s["crop"], int(s["object"])) for s in map(self.sample, EXAMPLE_INDICES)]
+        )
 
     def predict(self, network: Any, batch: Batch) -> Prediction:
-        guide = Guide(true_maps(batch, self.config), batch["guided"]) if self.config.warmup_samples else None
+        guide = (
+            Guide(true_maps(batch, self.config), batch["guided"])
+            if self.config.warmup_samples
+            else None
+        )
         return network.predict(batch["crop"], batch["object"], guide)
 
     def score(self, prediction: Prediction, batch: Batch) -> tuple[Tensor, dict[str, Tensor]]:
         if self.config.representation == "points":
-            loss = points_loss(prediction, batch) + _POINTS_PRESENCE_WEIGHT * presence_loss(prediction, batch)
+            loss = points_loss(prediction, batch) + _POINTS_PRESENCE_WEIGHT * presence_loss(
+                prediction, batch
+            )
         else:
             loss = published_loss(prediction, batch, self.config) + presence_loss(prediction, batch)
         with torch.no_grad():
@@ -68,17 +84,26 @@ class KeypointTask:
         misses, both = outputs["joints"] - batch["joints"], valid[:, :, WRIST].amin(1)
         between = misses[:, 0, WRIST] - misses[:, 1, WRIST]
         figures = {
-            "relative_mm": MM * mean_where(lengths(misses - misses[:, :, :1]), valid * valid[:, :, :1]),
+            "relative_mm": MM
+            * mean_where(lengths(misses - misses[:, :, :1]), valid * valid[:, :, :1]),
             "mrrpe_mm": MM * mean_where(lengths(between), both),
-            "presence_accuracy": ((outputs["presence"] > 0) == (presence_labels(batch) > 0.5)).float().mean(),
+            "presence_accuracy": ((outputs["presence"] > 0) == (presence_labels(batch) > 0.5))
+            .float()
+            .mean(),
         }
         if self.config.representation == "points":
-            figures["votes_mm"] = MM * mean_where(lengths(fields["joints"][0] - batch["joints"]), valid)
-            figures["one_hand_mm"] = MM * mean_where(lengths(misses), valid * (1 - both[:, None, None]))
+            figures["votes_mm"] = MM * mean_where(
+                lengths(fields["joints"][0] - batch["joints"]), valid
+            )
+            figures["one_hand_mm"] = MM * mean_where(
+                lengths(misses), valid * (1 - both[:, None, None])
+            )
             figures["two_hands_mm"] = MM * mean_where(lengths(misses), valid * both[:, None, None])
             figures["expected_mm"] = MM * mean_where(outputs["errors"], valid)
         if self.config.objects:
-            turned = corner_misses(prediction, batch, torch.zeros_like(outputs["object_position"][None]))[-1]
+            turned = corner_misses(
+                prediction, batch, torch.zeros_like(outputs["object_position"][None])
+            )[-1]
             likeliest = turned.gather(1, outputs["object_scores"].argmax(1, keepdim=True))[:, 0]
             figures["corners_mm"] = mean_where(likeliest, batch["object_present"])
             figures["best_corners_mm"] = mean_where(turned.amin(1), batch["object_present"])

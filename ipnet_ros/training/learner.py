@@ -22,16 +22,29 @@ HEAD_RATE_SHARE = 0.3  # beside Muon, for all that AdamW trains
 
 class Learner:
     def __init__(
-        self, network: nn.Module, task: Task, recipe: Recipe, device: str, team: Team = ALONE, compiled: bool = False
+        self,
+        network: nn.Module,
+        task: Task,
+        recipe: Recipe,
+        device: str,
+        team: Team = ALONE,
+        compiled: bool = False,
     ) -> None:
         self.network = network.to(device, memory_format=torch.channels_last).train()  # type: ignore[call-overload]
         self.average = copy.deepcopy(self.network)
         self.task, self.device, self.steps, self._team = task, device, 0, team
         self._precision = torch.bfloat16 if _is_fast_at_bfloat16(device) else torch.float32
-        self._parameters, self._averages = list(self.network.parameters()), list(self.average.parameters())
+        self._parameters, self._averages = (
+            list(self.network.parameters()),
+            list(self.average.parameters()),
+        )
 
         named = list(self.network.named_parameters())
-        slow = [pair for pair in named if recipe.backbone_rate_share != 1 and pair[0].startswith("backbone.")]
+        slow = [
+            pair
+            for pair in named
+            if recipe.backbone_rate_share != 1 and pair[0].startswith("backbone.")
+        ]
         rest = [pair for pair in named if not (slow and pair[0].startswith("backbone."))]
         self._optimisers = self._make_optimisers(rest, recipe, 1.0)
         if slow:
@@ -42,14 +55,19 @@ class Learner:
         self._find_gradients: Callable[[], dict[str, Tensor]] = self._backward
         self._apply_gradients: Callable[[], None] = self._descend
         if device == "cuda":
-            self._find_gradients, self._apply_gradients = CudaGraph(self._backward), CudaGraph(self._descend)
+            self._find_gradients, self._apply_gradients = (
+                CudaGraph(self._backward),
+                CudaGraph(self._descend),
+            )
 
     def step(self, batch: Batch, rate: float) -> dict[str, Tensor] | None:
         """The batch's figures; None if its gradient was not finite, and so nothing was learnt.
 
         Every batch must have the shapes of the first.
         """
-        self._batch = self._batch or {name: torch.empty_like(tensor) for name, tensor in batch.items()}
+        self._batch = self._batch or {
+            name: torch.empty_like(tensor) for name, tensor in batch.items()
+        }
         for name, tensor in batch.items():
             self._batch[name].copy_(tensor)
         figures = {name: figure.clone() for name, figure in self._find_gradients().items()}
@@ -63,7 +81,9 @@ class Learner:
         self._apply_gradients()
         self.steps += 1
         with torch.no_grad():
-            torch._foreach_lerp_(self._averages, self._parameters, max(1 / AVERAGED_STEPS, 20 / (19 + self.steps)))
+            torch._foreach_lerp_(
+                self._averages, self._parameters, max(1 / AVERAGED_STEPS, 20 / (19 + self.steps))
+            )
         return figures
 
     @torch.no_grad()

@@ -53,16 +53,26 @@ class Run:
     ) -> None:
         size = start.recipe.batch_size
         if size % team.size or size < 2 * team.size:
-            raise OptionError(f"a batch of {size} does not split into {team.size} equal shares of 2 or more")
+            raise OptionError(
+                f"a batch of {size} does not split into {team.size} equal shares of 2 or more"
+            )
         self.team = team
         self.epochs = open_epochs(start.recipe) if start.recipe.dataset else None
         frames = len(self.epochs or ())
-        self.budget, self.progress, self.machine = start.budget.in_samples(frames), replace(start.progress), machine
+        self.budget, self.progress, self.machine = (
+            start.budget.in_samples(frames),
+            replace(start.progress),
+            machine,
+        )
         self.device = resolve_device(machine.device)
         if machine.threads:
             torch.set_num_threads(machine.threads)
             cv2.setNumThreads(machine.threads)
-        recipe = with_guided_epochs(start.recipe, frames) if frames and start.learner is None else start.recipe
+        recipe = (
+            with_guided_epochs(start.recipe, frames)
+            if frames and start.learner is None
+            else start.recipe
+        )
         network = _build(recipe, pretrained_backbone)
         # In full, so that a later release's defaults cannot change a run that is under way.
         self.recipe = replace(recipe, config=asdict(network.config))
@@ -81,7 +91,9 @@ class Run:
         drop = 0.1 if self.recipe.drop_at < 1 and self.spent >= self.recipe.drop_at else 1.0
         return self.recipe.rate * warmth * drop * (1 - self.spent if self.recipe.decay else 1.0)
 
-    def train(self, folder: RunFolder, report: Callable[[Figures], None], advance: Callable[[float], None]) -> bool:
+    def train(
+        self, folder: RunFolder, report: Callable[[Figures], None], advance: Callable[[float], None]
+    ) -> bool:
         """True if the budget is spent, False if SIGINT or SIGTERM came first. Either way there is a checkpoint."""
         folder.path.mkdir(parents=True, exist_ok=True)
         self._save(folder)
@@ -97,11 +109,15 @@ class Run:
                 figures = self.learner.step(batch, self.rate)
                 skipped = skipped + 1 if figures is None else 0
                 if skipped >= MOST_STEPS_SKIPPED_IN_A_ROW:
-                    raise DivergedError(f"{skipped} steps in a row were not finite; the last checkpoint is kept")
+                    raise DivergedError(
+                        f"{skipped} steps in a row were not finite; the last checkpoint is kept"
+                    )
                 progress.skipped_steps += figures is None
                 progress.samples += size
                 seen += size * is_fresh
-                progress.seconds, stopping, most = self.team.largest(time.monotonic() - began, is_stopped(), seen)
+                progress.seconds, stopping, most = self.team.largest(
+                    time.monotonic() - began, is_stopped(), seen
+                )
                 progress.samples_seen = int(most)
                 window.add(figures, size)
                 advance(self.spent)
@@ -126,7 +142,11 @@ class Run:
             for batch in batches(self.task, VALIDATION_START, end, size, self.device):
                 loss, figures = self.task.score(self.task.predict(network, batch), batch)
                 window.add({"loss": loss, **figures}, size)
-        recipe = {name: value for name, value in asdict(self.recipe).items() if name not in ("config", *PATHS)}
+        recipe = {
+            name: value
+            for name, value in asdict(self.recipe).items()
+            if name not in ("config", *PATHS)
+        }
         examples = self.task.example_crops()
         export_network(network, path, seen, {**recipe, "validation": window.means()}, examples)
         return {"samples_seen": seen, **window.means()}
@@ -135,7 +155,14 @@ class Run:
         """Each step's batch, and whether it used up fresh samples."""
         first, size, machine = self.progress.samples_seen, self.recipe.batch_size, self.machine
         fresh = batches(
-            self.task, first, VALIDATION_START, size, self.device, machine.workers, self.team, machine.pool > 0
+            self.task,
+            first,
+            VALIDATION_START,
+            size,
+            self.device,
+            machine.workers,
+            self.team,
+            machine.pool > 0,
         )
         return pooled(fresh, machine.pool) if machine.pool else ((batch, True) for batch in fresh)
 
@@ -194,8 +221,12 @@ def _build(recipe: Recipe, pretrained_backbone: bool) -> Any:
     except OSError as error:
         if not pretrained_backbone:
             raise
-        raise OptionError(f"cannot download ImageNet weights; --no-pretrained does without them. {error}") from error
-    if hands := recipe.mano_path and [module for module in network.modules() if isinstance(module, ManoHand)]:
+        raise OptionError(
+            f"cannot download ImageNet weights; --no-pretrained does without them. {error}"
+        ) from error
+    if hands := recipe.mano_path and [
+        module for module in network.modules() if isinstance(module, ManoHand)
+    ]:
         arrays = read_mano_arrays(Path(recipe.mano_path))
         for hand in hands:
             hand.load(arrays)

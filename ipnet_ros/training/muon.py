@@ -28,7 +28,11 @@ class Muon(torch.optim.Optimizer):
     """Unlike torch's own, it takes convolutions and stacks of matrices, and batches those of one shape."""
 
     def __init__(
-        self, parameters: Iterable[nn.Parameter], rate: Tensor, weight_decay: float, precision: torch.dtype
+        self,
+        parameters: Iterable[nn.Parameter],
+        rate: Tensor,
+        weight_decay: float,
+        precision: torch.dtype,
     ) -> None:
         super().__init__(parameters, {"lr": rate, "momentum": 0.95, "weight_decay": weight_decay})
         self.precision = precision
@@ -42,7 +46,9 @@ class Muon(torch.optim.Optimizer):
             for parameters in by_shape.values():
                 self._update(parameters, group["lr"], group["momentum"], group["weight_decay"])
 
-    def _update(self, parameters: list[Tensor], rate: Tensor, momentum: float, weight_decay: float) -> None:
+    def _update(
+        self, parameters: list[Tensor], rate: Tensor, momentum: float, weight_decay: float
+    ) -> None:
         gradients = torch.stack([_as_matrices(parameter.grad) for parameter in parameters])  # type: ignore[arg-type]
         state = self.state[parameters[0]]
         if not state:

@@ -37,15 +37,32 @@ class Recipe:
     mano_path: str = ""
 
     def __post_init__(self) -> None:
-        _require(self.optimiser in ("muon", "adamw"), f"unknown optimiser {self.optimiser!r}; choose from muon, adamw")
-        _require(self.batch_size >= 2, f"batch norm needs a batch size of 2 or more, not {self.batch_size}")
+        _require(
+            self.optimiser in ("muon", "adamw"),
+            f"unknown optimiser {self.optimiser!r}; choose from muon, adamw",
+        )
+        _require(
+            self.batch_size >= 2,
+            f"batch norm needs a batch size of 2 or more, not {self.batch_size}",
+        )
         _require(0 < self.rate < 1, f"the rate must be between 0 and 1, not {self.rate}")
-        _require(0 <= self.weight_decay < 1, f"the weight decay must be from 0 to 1, not {self.weight_decay}")
-        _require(bool(self.root) or not self.dataset, "--dataset needs --root, the folder that holds it")
+        _require(
+            0 <= self.weight_decay < 1,
+            f"the weight decay must be from 0 to 1, not {self.weight_decay}",
+        )
+        _require(
+            bool(self.root) or not self.dataset, "--dataset needs --root, the folder that holds it"
+        )
         has_paths = bool(self.root or self.setup or self.mano_path)
-        _require(bool(self.dataset) or not has_paths, "--root, --setup and --mano-path need --dataset")
-        _require(self.dataset == "h2o3d" or not self.ho3d_root, "--ho3d-root goes with --dataset h2o3d")
-        _require(self.network == "ipnet" or not self.mano_path, "only IPNet holds MANO; drop --mano-path")
+        _require(
+            bool(self.dataset) or not has_paths, "--root, --setup and --mano-path need --dataset"
+        )
+        _require(
+            self.dataset == "h2o3d" or not self.ho3d_root, "--ho3d-root goes with --dataset h2o3d"
+        )
+        _require(
+            self.network == "ipnet" or not self.mano_path, "only IPNet holds MANO; drop --mano-path"
+        )
 
 
 @dataclass(frozen=True)
@@ -59,19 +76,28 @@ class Budget:
     def __post_init__(self) -> None:
         limits = [limit for limit in (self.samples, self.minutes, self.epochs) if limit is not None]
         _require(bool(limits), "say when to stop: --samples, --minutes or both")
-        _require(all(0 < limit < math.inf for limit in limits), "--samples, --minutes and --epochs must be above 0")
+        _require(
+            all(0 < limit < math.inf for limit in limits),
+            "--samples, --minutes and --epochs must be above 0",
+        )
 
     def in_samples(self, frames: int) -> "Budget":
         """With its epochs, of so many frames each, counted as samples."""
         if self.epochs is None:
             return self
-        _require(frames > 0, "simulated samples never repeat, so they have no epochs; use --samples or --minutes")
+        _require(
+            frames > 0,
+            "simulated samples never repeat, so they have no epochs; use --samples or --minutes",
+        )
         samples = math.ceil(self.epochs * frames)
         return replace(self, samples=min(samples, self.samples or samples), epochs=None)
 
     def spent(self, samples: int, seconds: float) -> float:
         """From 0 to 1."""
-        return min(1.0, max(samples / (self.samples or math.inf), seconds / 60 / (self.minutes or math.inf)))
+        return min(
+            1.0,
+            max(samples / (self.samples or math.inf), seconds / 60 / (self.minutes or math.inf)),
+        )
 
 
 @dataclass(frozen=True)
@@ -86,7 +112,10 @@ class Machine:
     compiled: bool = False
 
     def __post_init__(self) -> None:
-        _require(self.threads is None or self.threads >= 1, f"--threads must be 1 or more, not {self.threads}")
+        _require(
+            self.threads is None or self.threads >= 1,
+            f"--threads must be 1 or more, not {self.threads}",
+        )
         _require(self.workers >= 0, f"--workers must be 0 or more, not {self.workers}")
         _require(self.pool >= 0, f"--pool must be 0 or more, not {self.pool}")
         _require(self.validation_samples >= 0, "--validation-samples must be 0 or more")

@@ -8,7 +8,9 @@ import torch
 from ipnet_ros.networks.ipnet.loss import Batch
 
 
-def pooled(fresh: Generator[Batch, None, None], capacity: int) -> Generator[tuple[Batch, bool], None, None]:
+def pooled(
+    fresh: Generator[Batch, None, None], capacity: int
+) -> Generator[tuple[Batch, bool], None, None]:
     """Batches drawn at random from the newest `capacity` samples, and whether a fresh batch joined them first.
 
     Only the first fresh batch is waited for.
@@ -16,7 +18,9 @@ def pooled(fresh: Generator[Batch, None, None], capacity: int) -> Generator[tupl
     first = next(fresh)
     size = len(next(iter(first.values())))
     slots = max(1, capacity // size)
-    pool = {name: tensor.new_empty(slots * size, *tensor.shape[1:]) for name, tensor in first.items()}
+    pool = {
+        name: tensor.new_empty(slots * size, *tensor.shape[1:]) for name, tensor in first.items()
+    }
     device, taken = next(iter(pool.values())).device, 0
     try:
         with ThreadPoolExecutor(1) as fetcher:
@@ -27,6 +31,9 @@ def pooled(fresh: Generator[Batch, None, None], capacity: int) -> Generator[tupl
                         pool[name].narrow(0, taken % slots * size, size).copy_(tensor)
                     coming, taken = fetcher.submit(next, fresh), taken + 1
                 rows = torch.randint(min(taken, slots) * size, (size,), device=device)
-                yield {name: kept.index_select(0, rows).float() for name, kept in pool.items()}, has_come
+                yield (
+                    {name: kept.index_select(0, rows).float() for name, kept in pool.items()},
+                    has_come,
+                )
     finally:
         fresh.close()

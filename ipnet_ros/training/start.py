@@ -7,7 +7,12 @@ from typing import Any
 from ipnet_ros.errors import OptionError
 from ipnet_ros.networks.ipnet.config import PAPER
 from ipnet_ros.networks.keypoint_transformer import config as keypoint_transformer
-from ipnet_ros.training.checkpoint import Checkpoint, Progress, checkpoint_from_weights, read_checkpoint
+from ipnet_ros.training.checkpoint import (
+    Checkpoint,
+    Progress,
+    checkpoint_from_weights,
+    read_checkpoint,
+)
 from ipnet_ros.training.dataset_recipes import for_its_samples, paper_preset, published
 from ipnet_ros.training.options import Budget, Recipe, RunFolder
 
@@ -15,12 +20,21 @@ PRESETS: dict[str, Recipe] = {
     "ipnet": Recipe(),
     "detector": Recipe(network="detector", batch_size=32),
     "paper": Recipe(
-        config=asdict(PAPER), batch_size=32, optimiser="adamw", rate=0.001, weight_decay=0.01, paper_loss=True
+        config=asdict(PAPER),
+        batch_size=32,
+        optimiser="adamw",
+        rate=0.001,
+        weight_decay=0.01,
+        paper_loss=True,
     ),
     "keypoint_transformer": Recipe(network="keypoint_transformer", rate=0.004, warmup_steps=200),
     "keypoint_transformer_paper": Recipe(
         network="keypoint_transformer",
-        config={name: value for name, value in asdict(keypoint_transformer.PAPER).items() if name != "warmup_samples"},
+        config={
+            name: value
+            for name, value in asdict(keypoint_transformer.PAPER).items()
+            if name != "warmup_samples"
+        },
         batch_size=78,
         optimiser="adamw",
         rate=0.0001,
@@ -30,7 +44,9 @@ PRESETS: dict[str, Recipe] = {
 }
 
 
-def from_preset(name: str | None, config: dict[str, Any], budget: Budget | None, changes: dict[str, Any]) -> Checkpoint:
+def from_preset(
+    name: str | None, config: dict[str, Any], budget: Budget | None, changes: dict[str, Any]
+) -> Checkpoint:
     """On a data set, the name and the budget may be left to its paper."""
     name = name or (paper_preset(changes["dataset"]) if "dataset" in changes else "ipnet")
     if name not in PRESETS:
@@ -47,7 +63,9 @@ def from_earlier(source: Path, budget: Budget | None, changes: dict[str, Any]) -
     else:
         earlier = checkpoint_from_weights(source, Budget(samples=1))
     elsewhere = {"setup": "", "root": "", "ho3d_root": ""} if "dataset" in changes else {}
-    recipe = for_its_samples(replace(earlier.recipe, **{"decay": False, **elsewhere, **changes}), is_new=False)
+    recipe = for_its_samples(
+        replace(earlier.recipe, **{"decay": False, **elsewhere, **changes}), is_new=False
+    )
     learner = earlier.learner
     if learner is not None and recipe.optimiser != earlier.recipe.optimiser:
         learner = {**learner, "optimisers": [], "steps": 0}
@@ -55,6 +73,12 @@ def from_earlier(source: Path, budget: Budget | None, changes: dict[str, Any]) -
     return Checkpoint(recipe, budget, Progress(samples_seen=earlier.progress.samples_seen), learner)
 
 
-def resumed(folder: RunFolder, budget: Budget | None, paths: dict[str, Any] | None = None) -> Checkpoint:
+def resumed(
+    folder: RunFolder, budget: Budget | None, paths: dict[str, Any] | None = None
+) -> Checkpoint:
     checkpoint = read_checkpoint(folder.checkpoint)
-    return replace(checkpoint, recipe=replace(checkpoint.recipe, **paths or {}), budget=budget or checkpoint.budget)
+    return replace(
+        checkpoint,
+        recipe=replace(checkpoint.recipe, **paths or {}),
+        budget=budget or checkpoint.budget,
+    )

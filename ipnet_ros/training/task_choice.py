@@ -21,7 +21,9 @@ class DatasetPoseTask(PoseScoring):
         super().__init__(config, recipe.paper_loss)
         dataset = epochs.training[0]
         if config.joints != JointSet(**dataset.skeleton.graph):
-            raise OptionError(f"this network's {config.joints.count} joints are not those of {dataset.title}")
+            raise OptionError(
+                f"this network's {config.joints.count} joints are not those of {dataset.title}"
+            )
         if config.mano != bool(recipe.mano_path):
             held = "MANO, so it needs" if config.mano else "our hand model, so it cannot take"
             raise OptionError(f"this network holds {held} --mano-path")
@@ -38,8 +40,14 @@ def make_task(config: Any, recipe: Recipe, epochs: Epochs | None = None) -> Task
     if isinstance(config, DetectorConfig):
         return DetectorTask()
     if isinstance(config, IPNetConfig):
-        return PoseTask(config, recipe.paper_loss) if epochs is None else DatasetPoseTask(config, recipe, epochs)
+        return (
+            PoseTask(config, recipe.paper_loss)
+            if epochs is None
+            else DatasetPoseTask(config, recipe, epochs)
+        )
     if epochs is None:
         return KeypointTask(config)
     angles = config.representation == "angles"
-    return KeypointTask(config, ColourSamples(epochs, config.crop_size, config.heatmap_size, config.objects, angles))
+    return KeypointTask(
+        config, ColourSamples(epochs, config.crop_size, config.heatmap_size, config.objects, angles)
+    )

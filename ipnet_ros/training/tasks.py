@@ -63,16 +63,22 @@ class PoseScoring(Task):
         loss = loss + claim_loss(prediction, batch) + heads(outputs, batch)
         with torch.no_grad():
             lengths = {
-                f"stage{stage}_mm" if stage else "image_mm": distances(votes.joints, batch["joints"])
+                f"stage{stage}_mm" if stage else "image_mm": distances(
+                    votes.joints, batch["joints"]
+                )
                 for stage, votes in enumerate(prediction.votes)
             }
             if prediction.meshes:
                 lengths["mesh_mm"] = distances(prediction.meshes[-1].vertices, batch["vertices"])
             lengths["expected_mm"] = outputs["errors"]
             unit_mm = self.config.cube_mm / 2
-            figures = {name: unit_mm * weighted_mean(length, whole) for name, length in lengths.items()}
+            figures = {
+                name: unit_mm * weighted_mean(length, whole) for name, length in lengths.items()
+            }
             if self.config.verdicts:
-                figures["presence_accuracy"] = _is_correct(outputs["presence"], batch["present"]).mean()
+                figures["presence_accuracy"] = _is_correct(
+                    outputs["presence"], batch["present"]
+                ).mean()
                 is_correct = _is_correct(outputs["is_right"], batch["is_right"])
                 figures["side_accuracy"] = weighted_mean(is_correct, batch["present"])
         return loss, figures
@@ -84,7 +90,9 @@ class PoseTask(PoseScoring):
         if config.joints != JointSet():
             raise OptionError("the simulator labels only the default 21 joints")
         if config.mano or config.half_m != CUBE_HALF_M:
-            raise OptionError("the simulator trains only networks with our hand model and a cube of 250 mm")
+            raise OptionError(
+                "the simulator trains only networks with our hand model and a cube of 250 mm"
+            )
         self.vertices = load_hand_model().spread_vertices(config.vertices)
 
     def sample(self, index: int) -> dict[str, np.ndarray]:
@@ -102,7 +110,9 @@ class DetectorTask:
     def predict(self, network: Any, batch: Batch) -> dict[str, Tensor]:
         return network(batch["overview"])
 
-    def score(self, prediction: dict[str, Tensor], batch: Batch) -> tuple[Tensor, dict[str, Tensor]]:
+    def score(
+        self, prediction: dict[str, Tensor], batch: Batch
+    ) -> tuple[Tensor, dict[str, Tensor]]:
         loss, terms = detector_loss(prediction, batch)
         return loss, {name: term.detach() for name, term in terms.items()}
 

@@ -18,7 +18,9 @@ POINT = np.array([0.2, -0.1, 0.5])
 
 def decode(rectified=False, **changes):
     fields = calibration(LENS, **changes)
-    return decode_intrinsics(SimpleNamespace(**fields | {"roi": SimpleNamespace(**fields["roi"])}), rectified)
+    return decode_intrinsics(
+        SimpleNamespace(**fields | {"roi": SimpleNamespace(**fields["roi"])}), rectified
+    )
 
 
 def test_p_is_used_when_k_is_empty():
@@ -30,8 +32,13 @@ def test_a_rectified_image_uses_p_alone():
 
 
 def test_ros_1_field_names_are_read():
-    fields = {name.upper() if len(name) == 1 else name: value for name, value in calibration(LENS, d=[]).items()}
-    assert decode_intrinsics(SimpleNamespace(**fields | {"roi": SimpleNamespace(**region())})) == LENS
+    fields = {
+        name.upper() if len(name) == 1 else name: value
+        for name, value in calibration(LENS, d=[]).items()
+    }
+    assert (
+        decode_intrinsics(SimpleNamespace(**fields | {"roi": SimpleNamespace(**region())})) == LENS
+    )
 
 
 def test_the_region_is_cut_before_binning():
@@ -42,7 +49,9 @@ def test_the_region_is_cut_before_binning():
 
 @pytest.mark.parametrize("label", ["plumb_bob", "rational_polynomial", ""])
 def test_all_eight_coefficients_apply_whatever_the_label(label):
-    expected = replace(LENS, distortion=EIGHT, distortion_model="rational_polynomial").project(POINT)
+    expected = replace(LENS, distortion=EIGHT, distortion_model="rational_polynomial").project(
+        POINT
+    )
     np.testing.assert_allclose(decode(d=EIGHT, distortion_model=label).project(POINT), expected)
 
 

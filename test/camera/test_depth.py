@@ -12,11 +12,15 @@ def test_every_way_of_saying_no_measurement_becomes_zero():
     assert to_metres(np.array([np.nan, np.inf, -np.inf, -1, 0.5])).tolist() == [0, 0, 0, 0, 0.5]
 
 
-@pytest.mark.parametrize("layout", [np.asfortranarray, lambda a: a.astype(">u2"), lambda a: a[..., None], np.copy])
+@pytest.mark.parametrize(
+    "layout", [np.asfortranarray, lambda a: a.astype(">u2"), lambda a: a[..., None], np.copy]
+)
 def test_memory_layout_does_not_matter_and_the_image_is_left_alone(layout):
     depth = layout(np.arange(1, 13, dtype=np.uint16).reshape(3, 4))
     depth.flags.writeable = False
-    np.testing.assert_allclose(DepthFrame(depth, LENS).metres_at(np.array([6, -1, 11])), [0.007, 0, 0.012], rtol=1e-6)
+    np.testing.assert_allclose(
+        DepthFrame(depth, LENS).metres_at(np.array([6, -1, 11])), [0.007, 0, 0.012], rtol=1e-6
+    )
 
 
 @pytest.mark.parametrize(

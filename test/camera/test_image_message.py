@@ -35,10 +35,17 @@ def assert_is_a_frame_or_our_error(fields):
 @pytest.mark.parametrize("padding", [0, 3, 64])
 @pytest.mark.parametrize(
     ("depth", "encoding"),
-    [(DEPTH, "16UC1"), (DEPTH, "mono16"), (metres(DEPTH), "32FC1"), (metres(DEPTH, np.inf).astype(float), "64FC1")],
+    [
+        (DEPTH, "16UC1"),
+        (DEPTH, "mono16"),
+        (metres(DEPTH), "32FC1"),
+        (metres(DEPTH, np.inf).astype(float), "64FC1"),
+    ],
 )
 def test_units_padding_and_byte_order_follow_the_message(depth, encoding, padding, big_endian):
-    np.testing.assert_allclose(to_metres(decode(raw(depth, encoding, padding, big_endian))), DEPTH / 1000, atol=1e-6)
+    np.testing.assert_allclose(
+        to_metres(decode(raw(depth, encoding, padding, big_endian))), DEPTH / 1000, atol=1e-6
+    )
 
 
 @pytest.mark.parametrize("codec", CODECS)
@@ -48,7 +55,9 @@ def test_compressed_millimetres_are_exact(codec):
 
 @pytest.mark.parametrize("codec", CODECS)
 def test_compressed_metres_are_as_fine_as_their_quantisation(codec):
-    np.testing.assert_allclose(to_metres(decode(compressed(metres(DEPTH), codec))), DEPTH / 1000, atol=3e-4)
+    np.testing.assert_allclose(
+        to_metres(decode(compressed(metres(DEPTH), codec))), DEPTH / 1000, atol=3e-4
+    )
 
 
 def png_claiming(width, height):
@@ -102,7 +111,9 @@ def test_any_raw_message_gives_a_frame_or_our_error(fields):
 @pytest.mark.parametrize("codec", CODECS[1:])
 @pytest.mark.parametrize("depth", [DEPTH, metres(DEPTH)], ids=["millimetres", "metres"])
 @given(start=st.integers(0, 170), length=st.integers(0, 170), damage=st.binary(max_size=20))
-def test_any_damage_to_a_compressed_message_gives_a_frame_or_our_error(depth, codec, start, length, damage):
+def test_any_damage_to_a_compressed_message_gives_a_frame_or_our_error(
+    depth, codec, start, length, damage
+):
     fields = compressed(depth, codec)
     data = fields["data"].tobytes()
     for end in (start + len(damage), start + length):

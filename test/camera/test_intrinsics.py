@@ -18,9 +18,13 @@ LENSES = [
 def test_projection_matches_opencv_and_unprojection_undoes_it(coefficients, model):
     lens = Intrinsics(500, 510, 320, 240, distortion=coefficients, distortion_model=model)
     project = cv2.fisheye.projectPoints if lens.is_fisheye else cv2.projectPoints
-    expected = project(POINTS[None], np.zeros(3), np.zeros(3), K, np.array(coefficients or (0.0,) * 4))[0]
+    expected = project(
+        POINTS[None], np.zeros(3), np.zeros(3), K, np.array(coefficients or (0.0,) * 4)
+    )[0]
     np.testing.assert_allclose(lens.project(POINTS), expected.reshape(-1, 2), atol=1e-6)
-    np.testing.assert_allclose(lens.unproject(lens.project(POINTS), POINTS[:, 2]), POINTS, atol=1e-5)
+    np.testing.assert_allclose(
+        lens.unproject(lens.project(POINTS), POINTS[:, 2]), POINTS, atol=1e-5
+    )
 
 
 def test_a_point_behind_the_camera_has_no_pixel():

@@ -1,9 +1,17 @@
 import pytest
 
-from ipnet_ros.camera.topics import COMPRESSED_IMAGE, IMAGE, camera_info_topic, is_from_driver, may_be_depth
+from ipnet_ros.camera.topics import (
+    COMPRESSED_IMAGE,
+    IMAGE,
+    camera_info_topic,
+    is_from_driver,
+    may_be_depth,
+)
 
 
-@pytest.mark.parametrize("topic", ["/zed/depth/depth_registered", "/zed/depth/depth_registered/compressedDepth"])
+@pytest.mark.parametrize(
+    "topic", ["/zed/depth/depth_registered", "/zed/depth/depth_registered/compressedDepth"]
+)
 def test_camera_info_is_the_raw_topics_sibling(topic):
     assert camera_info_topic(topic) == "/zed/depth/camera_info"
 

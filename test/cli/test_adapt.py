@@ -39,11 +39,17 @@ def in_miniature(monkeypatch):
     monkeypatch.setitem(steps.RECIPE, "batch_size", 16)
 
 
-def test_ctrl_c_in_training_still_gives_weights_that_track(tmp_path, depths, in_miniature, monkeypatch, capsys):
+def test_ctrl_c_in_training_still_gives_weights_that_track(
+    tmp_path, depths, in_miniature, monkeypatch, capsys
+):
     step, misfits = Learner.step, steps.held_out_misfits
-    monkeypatch.setattr(Learner, "step", lambda *arguments: signal.raise_signal(signal.SIGINT) or step(*arguments))
+    monkeypatch.setattr(
+        Learner, "step", lambda *arguments: signal.raise_signal(signal.SIGINT) or step(*arguments)
+    )
     # One step cannot be counted on to improve anything.
-    monkeypatch.setattr(steps, "held_out_misfits", lambda *arguments: sorted(misfits(*arguments), reverse=True))
+    monkeypatch.setattr(
+        steps, "held_out_misfits", lambda *arguments: sorted(misfits(*arguments), reverse=True)
+    )
     output = tmp_path / "mine.safetensors"
     assert adapt(write_folder(tmp_path / "in", depths, LENS), "-o", output, "--json") == 130
 
@@ -58,9 +64,14 @@ def test_ctrl_c_in_training_still_gives_weights_that_track(tmp_path, depths, in_
     assert sorted(path.name for path in tmp_path.iterdir()) == ["in", output.name]
 
 
-def test_weights_that_explain_a_bag_worse_give_way_to_the_old(tmp_path, depths, in_miniature, monkeypatch, capsys):
+def test_weights_that_explain_a_bag_worse_give_way_to_the_old(
+    tmp_path, depths, in_miniature, monkeypatch, capsys
+):
     monkeypatch.setattr(loop.Run, "export", lambda _, path: export_network(tiny_network(), path))
-    bag, output = write_bag(tmp_path, "mcap", camera_messages(depths, LENS)), tmp_path / "mine.safetensors"
+    bag, output = (
+        write_bag(tmp_path, "mcap", camera_messages(depths, LENS)),
+        tmp_path / "mine.safetensors",
+    )
     assert adapt(bag, "-o", output, "--samples", 16, "--json") == 0
     printed = capsys.readouterr()
     figures = json.loads(printed.out)
@@ -71,9 +82,15 @@ def test_weights_that_explain_a_bag_worse_give_way_to_the_old(tmp_path, depths, 
 
 
 @pytest.mark.parametrize(("scale", "complaint"), [(0, "no hand was found"), (1, "too short")])
-def test_a_recording_without_enough_of_a_hand_is_refused(tmp_path, depths, capsys, scale, complaint):
+def test_a_recording_without_enough_of_a_hand_is_refused(
+    tmp_path, depths, capsys, scale, complaint
+):
     assert (
-        adapt(write_folder(tmp_path / "in", [scale * depth for depth in depths[:8]], LENS), "-o", tmp_path / "mine")
+        adapt(
+            write_folder(tmp_path / "in", [scale * depth for depth in depths[:8]], LENS),
+            "-o",
+            tmp_path / "mine",
+        )
         == 1
     )
     assert complaint in capsys.readouterr().err
@@ -91,7 +108,9 @@ def test_a_recording_without_enough_of_a_hand_is_refused(tmp_path, depths, capsy
         (["--weights", weights_path("", "detector")], "detector"),
     ],
 )
-def test_bad_options_are_refused_and_nothing_is_lost(tmp_path, depths, monkeypatch, capsys, options, complaint):
+def test_bad_options_are_refused_and_nothing_is_lost(
+    tmp_path, depths, monkeypatch, capsys, options, complaint
+):
     monkeypatch.chdir(tmp_path)
     (tmp_path / "taken").write_text("mine")
     assert adapt(write_folder(tmp_path / "in", depths[:1], LENS), *options) == 1

@@ -25,7 +25,10 @@ def weights(tmp_path_factory):
 
 
 def test_the_weights_kind_chooses_the_estimator(weights):
-    assert HandTracker(weights=weights, object="mug").provenance["weights"]["kind"] == "keypoint_transformer"
+    assert (
+        HandTracker(weights=weights, object="mug").provenance["weights"]["kind"]
+        == "keypoint_transformer"
+    )
     with pytest.raises(Error, match="where ipnet weights are needed"):
         HandTracker(weights=weights, estimator="ipnet")
 
@@ -38,13 +41,20 @@ def test_an_object_that_cannot_be_tracked_is_refused(options):
 
 def test_one_reported_hand_stands_for_one_true_hand_and_mrrpe_ignores_a_common_shift():
     (case,) = pair_cases("time_of_flight", False, 1, stream=41)
-    hands = [SimpleNamespace(joints=h.joints + np.array([0.01, 0, 0]), side=h.side, confidence=1) for h in case.hands]
+    hands = [
+        SimpleNamespace(joints=h.joints + np.array([0.01, 0, 0]), side=h.side, confidence=1)
+        for h in case.hands
+    ]
 
     def measured(reported):
-        return measure_pairs(lambda _: SimpleNamespace(reset=lambda: None, track=lambda *_: reported), [case])
+        return measure_pairs(
+            lambda _: SimpleNamespace(reset=lambda: None, track=lambda *_: reported), [case]
+        )
 
     both = measured(hands[::-1])
-    assert both["error_mm"] == pytest.approx([10, 10]) and both["mrrpe_mm"] == pytest.approx([0], abs=1e-6)
+    assert both["error_mm"] == pytest.approx([10, 10]) and both["mrrpe_mm"] == pytest.approx(
+        [0], abs=1e-6
+    )
     assert measured(hands[1:])["found"] == [False, True]
 
 
@@ -52,11 +62,22 @@ def test_one_reported_hand_stands_for_one_true_hand_and_mrrpe_ignores_a_common_s
 def test_noisy_keypoints_reach_the_pose(weights, change):
     crop = probe_input([5, 32, 32])
     assert (
-        np.abs(with_noisy_keypoints(weights, change)(crop)["joints"] - load_network(weights)(crop)["joints"]).max()
+        np.abs(
+            with_noisy_keypoints(weights, change)(crop)["joints"]
+            - load_network(weights)(crop)["joints"]
+        ).max()
         > 1e-3
     )
 
 
 def test_the_attention_picture_has_discs(weights, tmp_path):
-    run("evaluate", "--weights", weights, "--attention", "right_index_tip", "--output", tmp_path / "attention.png")
+    run(
+        "evaluate",
+        "--weights",
+        weights,
+        "--attention",
+        "right_index_tip",
+        "--output",
+        tmp_path / "attention.png",
+    )
     assert (cv2.imread(str(tmp_path / "attention.png")) == (40, 40, 235)).all(axis=2).sum() > 1000

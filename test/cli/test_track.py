@@ -54,7 +54,9 @@ def one_tracker_for_each_set_of_options():
 
 @pytest.fixture(scope="module")
 def folder(tmp_path_factory):
-    return write_folder(tmp_path_factory.mktemp("frames"), (frame.depth for frame in scene()), SMALL)
+    return write_folder(
+        tmp_path_factory.mktemp("frames"), (frame.depth for frame in scene()), SMALL
+    )
 
 
 @pytest.fixture
@@ -76,26 +78,41 @@ def lines(printed):
 
 
 def scene_bag(folder, kind, extra=()):
-    return write_bag(folder, kind, [*extra, *camera_messages((frame.depth for frame in scene()), SMALL)])
+    return write_bag(
+        folder, kind, [*extra, *camera_messages((frame.depth for frame in scene()), SMALL)]
+    )
 
 
 def read_bag(path):
     topics = {}
     with AnyReader([path]) as reader:
         for connection, time, data in reader.messages():
-            topics.setdefault(connection.topic, []).append((time, reader.deserialize(data, connection.msgtype)))
+            topics.setdefault(connection.topic, []).append(
+                (time, reader.deserialize(data, connection.msgtype))
+            )
     return topics
 
 
 def test_a_folder_gives_lines_a_table_and_a_video_of_the_true_hand(track, folder, tmp_path):
     printed = track(
-        folder, "--output", "out/hands.jsonl", "-o", "hands.csv", "--video", "hands.mp4", "--fps", 25, "--json"
+        folder,
+        "--output",
+        "out/hands.jsonl",
+        "-o",
+        "hands.csv",
+        "--video",
+        "hands.mp4",
+        "--fps",
+        25,
+        "--json",
     )
     frames = lines((tmp_path / "out/hands.jsonl").read_text())
     assert [frame["stamp"] for frame in frames] == [index / 25 for index in range(FRAMES)]
     for frame, truth in zip(frames[5:], scene()[5:], strict=True):
         (hand,) = frame["hands"]
-        assert hand["side"] == "right" and mean_distance(hand["joints"], truth.hands[0].joints) < 0.02
+        assert (
+            hand["side"] == "right" and mean_distance(hand["joints"], truth.hands[0].joints) < 0.02
+        )
 
     rows = list(csv.DictReader((tmp_path / "hands.csv").read_text().splitlines()))
     assert [float(row["stamp"]) for row in rows] == [frame["stamp"] for frame in frames]
@@ -103,30 +120,55 @@ def test_a_folder_gives_lines_a_table_and_a_video_of_the_true_hand(track, folder
     assert float(rows[-1]["grasp_z"]) == hand["grasp_pose"][2][3]
     assert float(rows[-1]["wrist_wz"]) == hand["angular_velocity"][2]
     assert {name: float(rows[-1][name]) for name in hand["angles"]} == hand["angles"]
-    assert cv2.VideoCapture("hands.mp4").get(cv2.CAP_PROP_FRAME_COUNT) == json.loads(printed.out)["frames"] == FRAMES
+    assert (
+        cv2.VideoCapture("hands.mp4").get(cv2.CAP_PROP_FRAME_COUNT)
+        == json.loads(printed.out)["frames"]
+        == FRAMES
+    )
 
     record = json.loads((tmp_path / "hands.csv.meta.json").read_text())
-    assert record["weights"]["checksum"] and record["options"]["smoothing"] and record["result"]["finished"]
+    assert (
+        record["weights"]["checksum"]
+        and record["options"]["smoothing"]
+        and record["result"]["finished"]
+    )
     assert record["input"]["options"]["fps"] == 25
 
 
 @pytest.mark.parametrize("kind", BAG_KINDS)
-def test_a_bag_becomes_a_demonstration_with_the_same_hands_as_its_frames(track, folder, tmp_path, kind):
-    base = make_transform(header(0), "base", Pose(make_points(np.ones((1, 3)))[0], Quaternion(0, 0, 0, 1)))
+def test_a_bag_becomes_a_demonstration_with_the_same_hands_as_its_frames(
+    track, folder, tmp_path, kind
+):
+    base = make_transform(
+        header(0), "base", Pose(make_points(np.ones((1, 3)))[0], Quaternion(0, 0, 0, 1))
+    )
     extra = [("/notes", 0, text("take 1")), ("/tf", 0, message_type("tf2_msgs/TFMessage")([base]))]
     track(scene_bag(tmp_path, kind, extra), "--bag", "demo")
     topics = read_bag(tmp_path / "demo")
     assert topics["/notes"][0][1].data == "take 1" and topics[INFO][0][1].k[0] == SMALL.fx
-    assert [bytes(image.data) for _, image in topics[DEPTH]] == [frame.depth.tobytes() for frame in scene()]
+    assert [bytes(image.data) for _, image in topics[DEPTH]] == [
+        frame.depth.tobytes() for frame in scene()
+    ]
     assert [(time, hands.header) for time, hands in topics["/hands"]] == [
         (time, image.header) for time, image in topics[DEPTH]
     ]
-    assert {"base", "right_hand_wrist"} <= {each.child_frame_id for _, tf in topics["/tf"] for each in tf.transforms}
-    assert {"/hands/right/joint_states", "/hands/right/grasp", "/hands/markers", "/hands/points"} <= topics.keys()
+    assert {"base", "right_hand_wrist"} <= {
+        each.child_frame_id for _, tf in topics["/tf"] for each in tf.transforms
+    }
+    assert {
+        "/hands/right/joint_states",
+        "/hands/right/grasp",
+        "/hands/markers",
+        "/hands/points",
+    } <= topics.keys()
 
     joints = [(point.x, point.y, point.z) for point in topics["/hands"][-1][1].hands[0].joints]
-    np.testing.assert_allclose(joints, lines(track(folder, "--fps", 25).out)[-1]["hands"][0]["joints"], atol=1e-6)
-    metadata = yaml.safe_load((tmp_path / "demo/metadata.yaml").read_text())["rosbag2_bagfile_information"]
+    np.testing.assert_allclose(
+        joints, lines(track(folder, "--fps", 25).out)[-1]["hands"][0]["joints"], atol=1e-6
+    )
+    metadata = yaml.safe_load((tmp_path / "demo/metadata.yaml").read_text())[
+        "rosbag2_bagfile_information"
+    ]
     assert json.loads(metadata["custom_data"]["ipnet"])["input"]["source"] == DEPTH
 
 
@@ -151,14 +193,21 @@ def test_a_folders_bag_can_be_tracked_again_under_a_namespace(track, folder, tmp
     assert "--namespace" in track("first", "--bag", "second", status=1).err
     track("first", "--bag", "second", "--namespace", "again")
     topics = read_bag(tmp_path / "second")
-    assert topics["/hands/right/wrist"][-1][1].pose == topics["/again/hands/right/wrist"][-1][1].pose
-    assert "again/right_hand_wrist" in {each.child_frame_id for _, tf in topics["/tf"] for each in tf.transforms}
+    assert (
+        topics["/hands/right/wrist"][-1][1].pose == topics["/again/hands/right/wrist"][-1][1].pose
+    )
+    assert "again/right_hand_wrist" in {
+        each.child_frame_id for _, tf in topics["/tf"] for each in tf.transforms
+    }
 
 
 def test_lag_free_smoothing_is_steadier_than_none(track, folder):
     def roughness(smoothing):
         joints = np.array(
-            [frame["hands"][0]["joints"] for frame in lines(track(folder, "--smoothing", smoothing).out)[5:]]
+            [
+                frame["hands"][0]["joints"]
+                for frame in lines(track(folder, "--smoothing", smoothing).out)[5:]
+            ]
         )
         return np.abs(np.diff(joints, 2, axis=0)).mean()
 
@@ -166,7 +215,9 @@ def test_lag_free_smoothing_is_steadier_than_none(track, folder):
 
 
 def test_a_box_keeps_the_hand_out(track, folder):
-    assert not any(frame["hands"] for frame in lines(track(folder, "--excluded", "-1,-1,0,1,1,2").out))
+    assert not any(
+        frame["hands"] for frame in lines(track(folder, "--excluded", "-1,-1,0,1,1,2").out)
+    )
 
 
 @pytest.mark.parametrize("kind", BAG_KINDS)
@@ -175,7 +226,11 @@ def test_a_truncated_bag_keeps_what_came_before_and_says_so(track, tmp_path, kin
     cut_short(path, 0.6)
     assert "cut short" in track(path, "-o", "hands.jsonl", "--bag", "demo", status=3).err
     frames = lines((tmp_path / "hands.jsonl").read_text())
-    assert 12 < len(frames) < 20 and frames[-1]["hands"] and len(read_bag(tmp_path / "demo")["/hands"]) == len(frames)
+    assert (
+        12 < len(frames) < 20
+        and frames[-1]["hands"]
+        and len(read_bag(tmp_path / "demo")["/hands"]) == len(frames)
+    )
     assert frames[1]["stamp"] == (START_NS + PERIOD_NS) / 10**9
     assert json.loads((tmp_path / "hands.jsonl.meta.json").read_text())["result"]["faults"]["count"]
 
@@ -187,8 +242,23 @@ def test_ctrl_c_leaves_every_output_whole(track, folder, tmp_path, monkeypatch):
         return original(self, depth, intrinsics, stamp)
 
     monkeypatch.setattr(HandTracker, "track", interrupted)
-    track(folder, "-o", "hands.jsonl", "--video", "hands.mp4", "--bag", "demo", "--smoothing", "lag-free", status=130)
-    assert len(lines((tmp_path / "hands.jsonl").read_text())) == len(read_bag(tmp_path / "demo")["/hands"]) == 20
+    track(
+        folder,
+        "-o",
+        "hands.jsonl",
+        "--video",
+        "hands.mp4",
+        "--bag",
+        "demo",
+        "--smoothing",
+        "lag-free",
+        status=130,
+    )
+    assert (
+        len(lines((tmp_path / "hands.jsonl").read_text()))
+        == len(read_bag(tmp_path / "demo")["/hands"])
+        == 20
+    )
     assert cv2.VideoCapture("hands.mp4").get(cv2.CAP_PROP_FRAME_COUNT) == 20
     assert not json.loads((tmp_path / "hands.jsonl.meta.json").read_text())["result"]["finished"]
 
@@ -215,9 +285,13 @@ def test_nothing_is_replaced_without_leave_or_for_a_bad_input(track, folder, tmp
     assert "other than a bag" in track(folder, "--bag", tmp_path, "--overwrite", status=1).err
     assert (tmp_path / "hands.jsonl").read_text() == "mine"
     bag = scene_bag(tmp_path, "mcap")
-    assert "replace the input" in track(bag / "input.mcap", "--bag", bag, "--overwrite", status=1).err
+    assert (
+        "replace the input" in track(bag / "input.mcap", "--bag", bag, "--overwrite", status=1).err
+    )
     track(folder, "-o", "hands.jsonl", "--bag", bag, "--overwrite")
-    assert len(lines((tmp_path / "hands.jsonl").read_text())) == FRAMES and DEPTH not in read_bag(bag)
+    assert len(lines((tmp_path / "hands.jsonl").read_text())) == FRAMES and DEPTH not in read_bag(
+        bag
+    )
 
 
 @pytest.mark.parametrize(

@@ -29,7 +29,9 @@ def new(kind="detector"):
 def rates(monkeypatch):
     """The rate of each step taken."""
     seen, step = [], Learner.step
-    monkeypatch.setattr(Learner, "step", lambda self, batch, rate: seen.append(rate) or step(self, batch, rate))
+    monkeypatch.setattr(
+        Learner, "step", lambda self, batch, rate: seen.append(rate) or step(self, batch, rate)
+    )
     return seen
 
 
@@ -58,9 +60,13 @@ def test_an_interrupted_run_resumes_to_the_very_same_weights(tmp_path, monkeypat
     assert load_network(tmp_path / "early").info["samples_seen"] == 12
 
     assert ipnet("train", tmp_path / "parts", "--resume") == 0
-    whole, parts = (read_checkpoint(tmp_path / name / "checkpoint.pt").learner for name in ("whole", "parts"))
+    whole, parts = (
+        read_checkpoint(tmp_path / name / "checkpoint.pt").learner for name in ("whole", "parts")
+    )
     torch.testing.assert_close(parts["network"], whole["network"], rtol=0, atol=0)
-    whole, parts = (load_network(tmp_path / name / "weights.safetensors") for name in ("whole", "parts"))
+    whole, parts = (
+        load_network(tmp_path / name / "weights.safetensors") for name in ("whole", "parts")
+    )
     assert parts.info["checksum"] == whole.info["checksum"]
 
 
@@ -76,13 +82,27 @@ def test_a_decay_branches_off_a_trunk_and_leaves_it_alone(tmp_path, rates):
 def test_a_run_from_weights_goes_on_with_them_and_repeats_no_sample(tmp_path, monkeypatch):
     ipnet("train", tmp_path / "first", *new(), "--samples", 8)
     indices, sample = [], DetectorTask.sample
-    monkeypatch.setattr(DetectorTask, "sample", lambda self, index: indices.append(index) or sample(self, index))
+    monkeypatch.setattr(
+        DetectorTask, "sample", lambda self, index: indices.append(index) or sample(self, index)
+    )
     weights = tmp_path / "first" / "weights.safetensors"
-    assert ipnet("train", tmp_path / "second", "--start", weights, "--samples", 4, "--batch-size", 4) == 0
+    assert (
+        ipnet("train", tmp_path / "second", "--start", weights, "--samples", 4, "--batch-size", 4)
+        == 0
+    )
     assert indices[:4] == [8, 9, 10, 11]
-    assert [index - VALIDATION_START for index in indices if index >= VALIDATION_START] == [0, 1, 2, 3]
-    first, second = (read_checkpoint(tmp_path / name / "checkpoint.pt").learner for name in ("first", "second"))
-    torch.testing.assert_close(second["average"]["head.bias"], first["average"]["head.bias"], atol=1e-4, rtol=0)
+    assert [index - VALIDATION_START for index in indices if index >= VALIDATION_START] == [
+        0,
+        1,
+        2,
+        3,
+    ]
+    first, second = (
+        read_checkpoint(tmp_path / name / "checkpoint.pt").learner for name in ("first", "second")
+    )
+    torch.testing.assert_close(
+        second["average"]["head.bias"], first["average"]["head.bias"], atol=1e-4, rtol=0
+    )
 
 
 def test_time_bounds_a_run(tmp_path, rates):
@@ -134,7 +154,9 @@ def test_bad_options_get_one_line_and_write_nothing(tmp_path, capsys, arguments,
 
 def test_a_pooled_run_counts_only_fresh_samples_as_seen(tmp_path, monkeypatch, rates):
     indices, sample = [], DetectorTask.sample
-    monkeypatch.setattr(DetectorTask, "sample", lambda self, index: indices.append(index) or sample(self, index))
+    monkeypatch.setattr(
+        DetectorTask, "sample", lambda self, index: indices.append(index) or sample(self, index)
+    )
     monkeypatch.setattr(Run, "export", lambda *_: {})
     assert ipnet("train", tmp_path, *new(), "--samples", 24, "--pool", 16) == 0
     assert len(rates) == 6

@@ -26,8 +26,20 @@ from ipnet_ros.training.tasks import PoseScoring
 
 MACHINE = ["--device", "cpu", "--threads", 1, "--validation-samples", 2]
 IPNET = ["--network", "ipnet", "--config", json.dumps(TINY["ipnet"]), "--batch-size", 3, *MACHINE]
-COLOUR = {"backbone": "unet", "crop_size": 32, "widths": [8, 8], "blocks": [0, 0], "image_width": 8, "width": 40}
-COLOUR |= {"hand_tokens": 8, "object_tokens": 4, "hand_token_widths": [8], "object_token_widths": [8]}
+COLOUR = {
+    "backbone": "unet",
+    "crop_size": 32,
+    "widths": [8, 8],
+    "blocks": [0, 0],
+    "image_width": 8,
+    "width": 40,
+}
+COLOUR |= {
+    "hand_tokens": 8,
+    "object_tokens": 4,
+    "hand_token_widths": [8],
+    "object_token_widths": [8],
+}
 COLOUR |= {"heads": 1, "feed_forward": 8, "encoder_layers": 1}
 
 
@@ -59,15 +71,27 @@ def test_the_recipes_are_the_papers():
         1024,
         3,
     )
-    assert plan("ho3d")[1]["cube_mm"] == 280 and plan("ho3d", "keypoint_transformer_paper")[1]["decoder_layers"] == 6
+    assert (
+        plan("ho3d")[1]["cube_mm"] == 280
+        and plan("ho3d", "keypoint_transformer_paper")[1]["decoder_layers"] == 6
+    )
     recipe, config, epochs = plan("interhand")
-    assert (config["representation"], recipe.batch_size, recipe.backbone_rate_share, epochs) == ("2.5d", 78, 0.1, 50)
+    assert (config["representation"], recipe.batch_size, recipe.backbone_rate_share, epochs) == (
+        "2.5d",
+        78,
+        0.1,
+        50,
+    )
 
 
 def test_nyu_trains_by_its_schedule_and_is_scored_but_cannot_track(tmp_path, capsys, monkeypatch):
     rates, step, nyu = [], Learner.step, on("nyu", tmp_path)
-    monkeypatch.setattr(Learner, "step", lambda self, batch, rate: rates.append(rate) or step(self, batch, rate))
-    figures = figures_of(capsys, "train", tmp_path / "run", *nyu, *IPNET, "--epochs", 6, "--rate", 0.01)
+    monkeypatch.setattr(
+        Learner, "step", lambda self, batch, rate: rates.append(rate) or step(self, batch, rate)
+    )
+    figures = figures_of(
+        capsys, "train", tmp_path / "run", *nyu, *IPNET, "--epochs", 6, "--rate", 0.01
+    )
     assert figures["samples_seen"] == 6 * made.COUNT and "presence_accuracy" not in figures
     assert rates == pytest.approx([1e-4, 2e-4, 3e-4, 4e-4, 5e-4, 6e-5])
 
@@ -76,18 +100,34 @@ def test_nyu_trains_by_its_schedule_and_is_scored_but_cannot_track(tmp_path, cap
     assert figures_of(capsys, "evaluate", *nyu, "--weights", weights)["joints_scored"] == 14
     with pytest.raises(WeightsError, match="gives 23 joints, and tracking needs 21"):
         HandTracker(weights=weights)
-    assert run("train", tmp_path / "other", "--start", weights, *on("icvl", tmp_path), *MACHINE) == 1
+    assert (
+        run("train", tmp_path / "other", "--start", weights, *on("icvl", tmp_path), *MACHINE) == 1
+    )
     assert "not those of ICVL" in capsys.readouterr().err
 
     events = pytest.importorskip("tensorboard.backend.event_processing.event_accumulator")
-    (point,) = events.EventAccumulator(str(tmp_path / "run" / "tensorboard")).Reload().Scalars("epoch")
+    (point,) = (
+        events.EventAccumulator(str(tmp_path / "run" / "tensorboard")).Reload().Scalars("epoch")
+    )
     assert (point.step, point.value) == (6 * made.COUNT, 6)
 
 
 def test_ho3d_weights_with_mano_track_with_their_own_cube_and_the_shipped_verdicts(tmp_path):
     pytest.importorskip("smplx")
     mano = write_mano(tmp_path / "MANO_RIGHT.pkl", mano_arrays())
-    assert run("train", tmp_path / "run", *on("ho3d", tmp_path), *IPNET, "--epochs", 1, "--mano-path", mano) == 0
+    assert (
+        run(
+            "train",
+            tmp_path / "run",
+            *on("ho3d", tmp_path),
+            *IPNET,
+            "--epochs",
+            1,
+            "--mano-path",
+            mano,
+        )
+        == 0
+    )
     weights = tmp_path / "run" / "weights.safetensors"
     assert read_weights(weights).parameters["stages.1.mesh.hand.v_template"].any()
 
@@ -97,15 +137,26 @@ def test_ho3d_weights_with_mano_track_with_their_own_cube_and_the_shipped_verdic
         DepthFrame(depth, made.SMALL),
         Region(hand.joints.mean(axis=0), hand.joints[9] - hand.joints[0], "right"),
     )
-    (seen,), (verdict,) = (tracker.estimator.estimate(frame, [region]) for tracker in (own, shipped))
-    assert (seen.presence, seen.side_evidence, seen.crop.half_m) == (verdict.presence, verdict.side_evidence, 0.14)
+    (seen,), (verdict,) = (
+        tracker.estimator.estimate(frame, [region]) for tracker in (own, shipped)
+    )
+    assert (seen.presence, seen.side_evidence, seen.crop.half_m) == (
+        verdict.presence,
+        verdict.side_evidence,
+        0.14,
+    )
     # One step of training gives no pose that a robot should follow.
-    assert seen.error > 0.025 and not any(own.track(depth, made.SMALL, number / 30) for number in range(5))
+    assert seen.error > 0.025 and not any(
+        own.track(depth, made.SMALL, number / 30) for number in range(5)
+    )
 
 
 def test_21_joints_in_another_order_are_refused(tmp_path):
     fingers = np.arange(20).reshape(5, 4).tolist()
-    export_network(tiny_network(joints={"hub": 20, "fingers": fingers}, stages=0, hand_model_stages=[]), tmp_path / "w")
+    export_network(
+        tiny_network(joints={"hub": 20, "fingers": fingers}, stages=0, hand_model_stages=[]),
+        tmp_path / "w",
+    )
     with pytest.raises(WeightsError, match="another order"):
         HandTracker(weights=tmp_path / "w")
 
@@ -129,7 +180,9 @@ def test_a_killed_run_resumes_exactly_even_after_its_data_have_moved(tmp_path, m
         assert run("train", tmp_path / "parts", *arguments) == 137
     shutil.move(tmp_path / "dexycb", tmp_path / "moved")
     assert run("train", tmp_path / "parts", "--resume", "--root", tmp_path / "moved", *MACHINE) == 0
-    whole, parts = (read_checkpoint(tmp_path / name / "checkpoint.pt").learner for name in ("whole", "parts"))
+    whole, parts = (
+        read_checkpoint(tmp_path / name / "checkpoint.pt").learner for name in ("whole", "parts")
+    )
     torch.testing.assert_close(parts["network"], whole["network"], rtol=0, atol=0)
 
 
@@ -137,7 +190,16 @@ def test_a_checkpoint_from_before_the_data_sets_still_resumes(tmp_path, monkeypa
     monkeypatch.setattr(Run, "export", lambda *_: {})
     assert run("train", tmp_path, *IPNET, "--samples", 3) == 0
     saved = torch.load(tmp_path / "checkpoint.pt")
-    released = ("network", "config", "batch_size", "rate", "weight_decay", "optimiser", "paper_loss", "warmup_steps")
+    released = (
+        "network",
+        "config",
+        "batch_size",
+        "rate",
+        "weight_decay",
+        "optimiser",
+        "paper_loss",
+        "warmup_steps",
+    )
     saved["recipe"] = {name: saved["recipe"][name] for name in (*released, "decay", "seed")}
     saved["recipe"]["config"], saved["budget"] = TINY["ipnet"], {"samples": 6, "minutes": None}
     torch.save(saved, tmp_path / "checkpoint.pt")
@@ -145,27 +207,44 @@ def test_a_checkpoint_from_before_the_data_sets_still_resumes(tmp_path, monkeypa
     assert read_checkpoint(tmp_path / "checkpoint.pt").progress.samples_seen == 6
 
 
-@pytest.mark.parametrize(("name", "figure"), [("h2o3d", "mssd_mm"), ("interhand", "interacting_mm")])
+@pytest.mark.parametrize(
+    ("name", "figure"), [("h2o3d", "mssd_mm"), ("interhand", "interacting_mm")]
+)
 def test_the_keypoint_transformer_trains_and_is_scored_in_colour(tmp_path, capsys, name, figure):
     data, network = on(name, tmp_path), ["--config", json.dumps(COLOUR), "--batch-size", 3]
     more = ["--ho3d-root", made_up("ho3d", tmp_path / "ho3d")] if name == "h2o3d" else []
-    trained = figures_of(capsys, "train", tmp_path / "run", *data, *more, *network, "--epochs", 1, *MACHINE)
+    trained = figures_of(
+        capsys, "train", tmp_path / "run", *data, *more, *network, "--epochs", 1, *MACHINE
+    )
     weights = tmp_path / "run" / "weights.safetensors"
-    assert read_weights(weights).info.config["warmup_samples"] == trained["samples_seen"] * (25 if more else 5)
+    assert read_weights(weights).info.config["warmup_samples"] == trained["samples_seen"] * (
+        25 if more else 5
+    )
     figures = figures_of(capsys, "evaluate", *data, "--weights", weights)
-    assert figures["crop_centre"].startswith("true box") and figures[figure] > 0 < figures["mrrpe_mm"]
+    assert (
+        figures["crop_centre"].startswith("true box") and figures[figure] > 0 < figures["mrrpe_mm"]
+    )
 
 
 def test_the_backbone_can_learn_more_slowly():
-    start = from_preset("ipnet", TINY["ipnet"], Budget(samples=2), {"optimiser": "adamw", "weight_decay": 0.0})
-    learner = Run(replace(start, recipe=replace(start.recipe, backbone_rate_share=0.1)), Machine("cpu")).learner
+    start = from_preset(
+        "ipnet", TINY["ipnet"], Budget(samples=2), {"optimiser": "adamw", "weight_decay": 0.0}
+    )
+    learner = Run(
+        replace(start, recipe=replace(start.recipe, backbone_rate_share=0.1)), Machine("cpu")
+    ).learner
     before, samples = (
         {name: p.clone() for name, p in learner.network.named_parameters()},
         map(learner.task.sample, (0, 4)),
     )
     first, second = samples
-    learner.step({name: torch.tensor(np.array([first[name], second[name]])) for name in first}, 0.01)
-    moves = {name: (p - before[name]).abs().max().item() for name, p in learner.network.named_parameters()}
+    learner.step(
+        {name: torch.tensor(np.array([first[name], second[name]])) for name in first}, 0.01
+    )
+    moves = {
+        name: (p - before[name]).abs().max().item()
+        for name, p in learner.network.named_parameters()
+    }
     slow = max(move for name, move in moves.items() if name.startswith("backbone."))
     assert (slow, max(moves.values())) == pytest.approx((0.001, 0.01), rel=0.01)
 
@@ -176,7 +255,10 @@ def test_the_backbone_can_learn_more_slowly():
         (["--dataset", "nyu"], "needs --root"),
         (["--dataset", "nyu", "--root", "nowhere"], "joint_data.mat"),
         (["--dataset", "msra", "--root", "."], "--setup p0 to p8"),
-        (["--dataset", "interhand", "--root", ".", "--network", "paper"], "--network keypoint_transformer_paper"),
+        (
+            ["--dataset", "interhand", "--root", ".", "--network", "paper"],
+            "--network keypoint_transformer_paper",
+        ),
         (["--root", ".", "--samples", 4], "need --dataset"),
         (["--epochs", 1], "no epochs"),
     ],

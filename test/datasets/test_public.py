@@ -21,13 +21,25 @@ needs_real_files = pytest.mark.skipif(not REAL.is_dir(), reason="needs the publi
 NYU_TRAINED = [0, 1, 3, 5, 6, 7, 9, 11, 12, 13, 15, 17, 18, 19, 21, 23, 24, 25, 27, 28, 32, 30, 31]
 # For each set: its first labelled training frame, the shot behind that, and the shot's hands as the set gives them.
 EXPECTED = {
-    "nyu": (0, lambda: made.shots(made.NYU)[0], lambda hands: [made.nyu_points(hands[0].joints)[NYU_TRAINED]]),
-    "icvl": (0, lambda: made.shots(made.ICVL, "left")[0], lambda hands: [made.icvl_points(hands[0].joints)]),
+    "nyu": (
+        0,
+        lambda: made.shots(made.NYU)[0],
+        lambda hands: [made.nyu_points(hands[0].joints)[NYU_TRAINED]],
+    ),
+    "icvl": (
+        0,
+        lambda: made.shots(made.ICVL, "left")[0],
+        lambda hands: [made.icvl_points(hands[0].joints)],
+    ),
     "msra": (0, lambda: made.shots()[0], lambda hands: [hands[0].joints]),
     "dexycb": (1, lambda: made.shots(made.SMALL, "left")[0], lambda hands: [hands[0].joints]),
     "ho3d": (0, lambda: made.pair_shots()[0], lambda hands: [hands[0].joints]),
     "h2o3d": (0, lambda: made.pair_shots()[0], lambda hands: [hands[1].joints, hands[0].joints]),
-    "interhand": (0, lambda: made.pair_shots()[0], lambda hands: [hands[1].joints, hands[0].joints]),
+    "interhand": (
+        0,
+        lambda: made.pair_shots()[0],
+        lambda hands: [hands[1].joints, hands[0].joints],
+    ),
 }
 
 
@@ -40,7 +52,9 @@ def test_a_reader_gives_back_the_simulators_depth_and_joints(tmp_path, name):
     dataset, (index, shot, joints_of) = opened(name, tmp_path), EXPECTED[name]
     (depth, hands, *_), labels = shot(), dataset.labels(index)
     np.testing.assert_allclose(labels.joints, joints_of(hands), atol=1e-5)
-    assert labels.sides == (tuple(hand.side for hand in hands[::-1]) if dataset.hands == 2 else (hands[0].side,))
+    assert labels.sides == (
+        tuple(hand.side for hand in hands[::-1]) if dataset.hands == 2 else (hands[0].side,)
+    )
     if dataset.has_depth:
         read = dataset.depth(index)
         millimetres = read if read.dtype.kind == "u" else 1000 * read
@@ -62,7 +76,9 @@ def test_results_are_read_as_they_were_written(tmp_path, name):
     dataset.write_results(path, Poses(joints))
     expected = joints - joints[:, 1:, :1] if name == "h2o3d" else joints
     is_labelled = np.isfinite(expected)
-    np.testing.assert_allclose(dataset.read_results(path).joints[is_labelled], expected[is_labelled], atol=1e-5)
+    np.testing.assert_allclose(
+        dataset.read_results(path).joints[is_labelled], expected[is_labelled], atol=1e-5
+    )
 
 
 @pytest.mark.parametrize("name", DATASETS)
@@ -89,7 +105,11 @@ def test_two_releases_under_one_root_are_not_guessed_between(tmp_path):
 
 
 def test_names_setups_and_splits_list_their_choices(tmp_path):
-    assert [dataset_key(name) for name in ("HO-3D", "MSRA15", "InterHand2.6M")] == ["ho3d", "msra", "interhand"]
+    assert [dataset_key(name) for name in ("HO-3D", "MSRA15", "InterHand2.6M")] == [
+        "ho3d",
+        "msra",
+        "interhand",
+    ]
     with pytest.raises(OptionError, match="nyu, icvl"):
         dataset_key("dexycb_s1")
     with pytest.raises(OptionError, match="s0, s1, s2, s3"):
@@ -106,25 +126,35 @@ def test_dexycbs_setups_split_the_sequences_as_published():
         "s2": (750, 125, 125),
         "s3": (750, 100, 150),
     }.items():
-        splits = [split_of(setup, subject + 1, sequence, camera) for subject, sequence, camera in everything]
+        splits = [
+            split_of(setup, subject + 1, sequence, camera)
+            for subject, sequence, camera in everything
+        ]
         assert tuple(splits.count(split) / 8 for split in ("train", "val", "test")) == counts
 
 
 def test_dexycb_counts_frames_without_a_hand_and_says_what_is_missing(tmp_path):
     dataset = opened("dexycb", tmp_path, "test")
-    assert [dataset.labels(index).present for index in range(len(dataset))] == [(False,), *[(True,)] * made.COUNT]
+    assert [dataset.labels(index).present for index in range(len(dataset))] == [
+        (False,),
+        *[(True,)] * made.COUNT,
+    ]
     assert "sequences of subject 3" in dataset.remarks[0]
 
 
 def test_training_leaves_out_icvls_rotated_copies_and_msras_tested_person(tmp_path):
     assert len(opened("icvl", tmp_path)) == made.COUNT
-    assert {name[:2] for name in opened("msra", tmp_path).names} == {b"P%d" % person for person in range(8)}
+    assert {name[:2] for name in opened("msra", tmp_path).names} == {
+        b"P%d" % person for person in range(8)
+    }
 
 
 def test_msra_says_which_gestures_and_people_are_missing(tmp_path):
     folder = made_up("msra", tmp_path) / "cvpr15_MSRAHandGestureDB"
     shutil.rmtree(folder / "P0")
-    assert "lacks P1/1, P1/2, P1/3 and 13 more" in DATASETS["msra"](tmp_path, "test", "p1").remarks[0]
+    assert (
+        "lacks P1/1, P1/2, P1/3 and 13 more" in DATASETS["msra"](tmp_path, "test", "p1").remarks[0]
+    )
     assert "lacks P0, P1/1" in DATASETS["msra"](tmp_path).remarks[0]
 
 
@@ -152,13 +182,22 @@ def test_interhand_drops_what_is_not_valid(tmp_path):
 def test_ho3d_gives_the_object_and_survives_an_unlabelled_frame(tmp_path):
     dataset = opened("ho3d", tmp_path)
     np.testing.assert_allclose(dataset.labels(0).object.pose, made.pair_shots()[0][2], atol=1e-6)
-    made.save(tmp_path / "train/SM1/meta/0000.pkl", pickle.dumps(dict.fromkeys(("handJoints3D", "camMat", "objRot"))))
+    made.save(
+        tmp_path / "train/SM1/meta/0000.pkl",
+        pickle.dumps(dict.fromkeys(("handJoints3D", "camMat", "objRot"))),
+    )
     assert dataset.labels(0).present == (False,)
 
 
 @pytest.mark.parametrize("protocol", range(6))
 def test_arrays_and_scalars_come_out_of_any_pickle(protocol):
-    content = [np.arange(6.0).reshape(2, 3).T, np.float32(1.5), [np.int64(3), None], np.str_("mug"), np.zeros((0, 3))]
+    content = [
+        np.arange(6.0).reshape(2, 3).T,
+        np.float32(1.5),
+        [np.int64(3), None],
+        np.str_("mug"),
+        np.zeros((0, 3)),
+    ]
     np.testing.assert_equal(realised(load_records(pickle.dumps(content, protocol))), content)
 
 
@@ -176,7 +215,13 @@ def test_an_annotation_cannot_run_code(tmp_path):
 
 @pytest.mark.parametrize(
     ("name", "pattern"),
-    [("nyu", "*.mat"), ("nyu", "*1.png"), ("msra", "*.bin"), ("dexycb", "*.npz"), ("interhand", "*camera.json")],
+    [
+        ("nyu", "*.mat"),
+        ("nyu", "*1.png"),
+        ("msra", "*.bin"),
+        ("dexycb", "*.npz"),
+        ("interhand", "*camera.json"),
+    ],
 )
 def test_a_file_that_is_cut_short_is_named(tmp_path, name, pattern):
     for path in made_up(name, tmp_path).rglob(pattern):
@@ -196,7 +241,8 @@ def depths_behind_the_surface(dataset, index):
 def test_nyus_real_labels_lie_on_the_hand(tmp_path):
     shutil.copy(REAL / "nyu" / "depth_1_0000001.png", tmp_path)
     savemat(
-        tmp_path / "joint_data.mat", {"joint_uvd": np.loadtxt(REAL / "nyu" / "joint_uvd_1_0000001.txt")[None, None]}
+        tmp_path / "joint_data.mat",
+        {"joint_uvd": np.loadtxt(REAL / "nyu" / "joint_uvd_1_0000001.txt")[None, None]},
     )
     assert np.mean(np.abs(depths_behind_the_surface(DATASETS["nyu"](tmp_path), 0)) < 0.03) > 0.9
 
@@ -204,11 +250,16 @@ def test_nyus_real_labels_lie_on_the_hand(tmp_path):
 @needs_real_files
 def test_dexycbs_real_labels_lie_on_the_hand(tmp_path):
     # The calibration file is of camera 836212060125, and the frame of 840412060917, which also took `grasp`.
-    sequence, calibration = tmp_path / "20201002-subject-08" / "20201002_110227", tmp_path / "calibration/intrinsics"
+    sequence, calibration = (
+        tmp_path / "20201002-subject-08" / "20201002_110227",
+        tmp_path / "calibration/intrinsics",
+    )
     for folder in (sequence / "836212060125", sequence / "840412060917", calibration):
         shutil.copytree(REAL / "dexycb", folder, copy_function=shutil.copyfile)
         folder.chmod(0o755)
-    matrix = yaml.safe_load((REAL.parent / "grasp" / "camera_info.yaml").read_text())["camera_matrix"]["data"]
+    matrix = yaml.safe_load((REAL.parent / "grasp" / "camera_info.yaml").read_text())[
+        "camera_matrix"
+    ]["data"]
     colour = {"fx": matrix[0], "fy": matrix[4], "ppx": matrix[2], "ppy": matrix[5]}
     made.save(calibration / "840412060917_640x480.yml", yaml.safe_dump({"color": colour}))
     made.save(sequence / "meta.yml", "num_frames: 46\nmano_sides: [right]")

@@ -29,7 +29,9 @@ def gaps_to_the_surface(sample, points):
 
 def test_an_epoch_shows_each_frame_once_in_a_new_order(tmp_path):
     epochs = epochs_of("msra", tmp_path)
-    first, second = np.reshape([epochs.draw(index, lambda _: True).frame for index in range(2 * len(epochs))], (2, -1))
+    first, second = np.reshape(
+        [epochs.draw(index, lambda _: True).frame for index in range(2 * len(epochs))], (2, -1)
+    )
     assert sorted(first) == sorted(second) == list(range(len(epochs))) and (first != second).any()
     with pytest.raises(InputError, match="labelled hand"):
         epochs.draw(0, lambda _: False)
@@ -55,12 +57,16 @@ def test_labels_and_mesh_follow_the_crop_through_every_treatment(tmp_path, name)
 def test_a_left_hand_is_shown_as_a_right_one(tmp_path):
     samples = DepthSamples(epochs_of("icvl", tmp_path), 32, 0.125, 0)
     joints = DATASETS["icvl"].skeleton.to_ours(samples(VALIDATION_START)["joints"] * 0.125)
-    misses = {side: np.abs(fit_hand(joints, side).joints - joints).mean() for side in ("left", "right")}
+    misses = {
+        side: np.abs(fit_hand(joints, side).joints - joints).mean() for side in ("left", "right")
+    }
     assert misses["right"] < misses["left"]
 
 
 @pytest.mark.parametrize("side", ["left", "right"])
-def test_a_sets_own_mano_labels_give_the_mesh_unless_they_miss_its_joints(tmp_path, monkeypatch, side):
+def test_a_sets_own_mano_labels_give_the_mesh_unless_they_miss_its_joints(
+    tmp_path, monkeypatch, side
+):
     pytest.importorskip("smplx")
     arrays, epochs = mano_arrays(), epochs_of("dexycb", tmp_path)
     path, dataset, hand = (
@@ -68,7 +74,10 @@ def test_a_sets_own_mano_labels_give_the_mesh_unless_they_miss_its_joints(tmp_pa
         epochs.training[0],
         made.shots(side=side)[0][1][0],
     )
-    labels, mano = dataset.labels(1)._replace(joints=hand.joints[None], sides=(side,)), load_mano(path)
+    labels, mano = (
+        dataset.labels(1)._replace(joints=hand.joints[None], sides=(side,)),
+        load_mano(path),
+    )
     monkeypatch.setattr(dataset, "labels", lambda _: labels)
     monkeypatch.setattr(dataset, "depth", lambda _: made.shots(side=side)[0].depth)
     samples = DepthSamples(epochs, 32, 0.125, 778, path)
@@ -87,7 +96,10 @@ def test_a_sets_own_mano_labels_give_the_mesh_unless_they_miss_its_joints(tmp_pa
 def test_the_colour_crop_maps_pixels_as_it_maps_the_image():
     image, spot = np.zeros((240, 320), np.float32), np.array([150.0, 90.0])
     image[88:93, 148:153] = 1
-    for crop in (ColourCrop(np.array([140.0, 100.0]), 40), ColourCrop(np.array([140.0, 100.0]), 40, 0.7, True)):
+    for crop in (
+        ColourCrop(np.array([140.0, 100.0]), 40),
+        ColourCrop(np.array([140.0, 100.0]), 40, 0.7, True),
+    ):
         cut = crop.cut(image, 128)
         centroid = (np.indices(cut.shape)[::-1] * cut).sum(axis=(1, 2)) / cut.sum()
         np.testing.assert_allclose((2 * centroid + 1) / 128 - 1, crop.from_pixels(spot), atol=2e-3)
@@ -95,13 +107,22 @@ def test_the_colour_crop_maps_pixels_as_it_maps_the_image():
 
 
 def test_colour_samples_turn_and_mirror_their_labels_with_the_image(tmp_path):
-    samples, with_poses = ColourSamples(epochs_of("h2o3d", tmp_path), 32, 32, objects=True, angles=False), []
+    samples, with_poses = (
+        ColourSamples(epochs_of("h2o3d", tmp_path), 32, 32, objects=True, angles=False),
+        [],
+    )
     for sample in map(samples, range(12)):
-        for joints, pixels, side in zip(sample["joints"], sample["pixels"], ("left", "right"), strict=True):
+        for joints, pixels, side in zip(
+            sample["joints"], sample["pixels"], ("left", "right"), strict=True
+        ):
             assert np.abs(fit_hand(joints, side).joints - joints).mean() < 0.001
             flat, seen = (each - each.mean(axis=0) for each in (joints[:, :2], pixels))
             assert (flat * seen).sum() > 0.9 * np.linalg.norm(flat) * np.linalg.norm(seen)
-        from_wrist = (sample["joints"][1, 0] - sample["object_position"]) @ sample["object_rotation"]
+        from_wrist = (sample["joints"][1, 0] - sample["object_position"]) @ sample[
+            "object_rotation"
+        ]
         with_poses += [from_wrist] * int(sample["object_present"])
-    true = [(hands[0].joints[0] - pose[:3, 3]) @ pose[:3, :3] for _, hands, pose in made.pair_shots()]
+    true = [
+        (hands[0].joints[0] - pose[:3, 3]) @ pose[:3, :3] for _, hands, pose in made.pair_shots()
+    ]
     assert 0 < len(with_poses) < 12 and KDTree(true).query(with_poses)[0].max() < 1e-5

@@ -29,7 +29,9 @@ def test_labels_lie_on_the_crop_and_have_the_handedness_they_claim():
 def test_detector_targets_point_from_the_peak_to_a_place_inside_it():
     samples = [detector_sample(index) for index in range(0, 200, 4)]
     peaks = [
-        (s["fields"][:, y, x], s["field_weight"][0, y, x]) for s in samples for y, x in np.argwhere(s["heat"][0] == 1)
+        (s["fields"][:, y, x], s["field_weight"][0, y, x])
+        for s in samples
+        for y, x in np.argwhere(s["heat"][0] == 1)
     ]
     assert 25 < len(peaks) < 75
     assert all(np.abs(fields[:2]).max() <= 0.5 for fields, weight in peaks if weight)

@@ -18,7 +18,9 @@ def surface(sample, where):
 
 
 def test_a_sample_depends_on_its_index_alone(samples):
-    assert all(np.array_equal(value, samples[1][name]) for name, value in pair_sample(4, 64, 64).items())
+    assert all(
+        np.array_equal(value, samples[1][name]) for name, value in pair_sample(4, 64, 64).items()
+    )
 
 
 def test_there_are_samples_of_one_hand_and_of_two(samples):
@@ -30,7 +32,10 @@ def test_each_slot_holds_a_hand_of_its_side_even_in_a_mirrored_crop(samples):
     for sample in samples[:16]:
         for slot in np.flatnonzero(sample["present"]):
             joints = sample["joints"][slot].astype(np.float64)
-            wins.append(np.argmin([np.abs(fit_hand(joints, side).joints - joints).mean() for side in SIDES]) == slot)
+            wins.append(
+                np.argmin([np.abs(fit_hand(joints, side).joints - joints).mean() for side in SIDES])
+                == slot
+            )
     assert np.mean(wins) > 0.9
 
 

@@ -8,7 +8,10 @@ from ipnet_ros.estimators.detector import HandDetector
 
 def one_peak(overviews):
     rows, columns = np.array(overviews.shape[2:]) // 4
-    heat, fields = np.full((1, 1, rows, columns), -9, np.float32), np.zeros((1, 6, rows, columns), np.float32)
+    heat, fields = (
+        np.full((1, 1, rows, columns), -9, np.float32),
+        np.zeros((1, 6, rows, columns), np.float32),
+    )
     heat[0, 0, 8, 8], fields[0, 4] = 3, -1
     return {"heat": heat, "fields": fields}
 

@@ -20,9 +20,16 @@ class Scripted:
     """Upright hands at `xs` (left, right) from the crop's centre."""
 
     def __init__(self, xs, presence, representation="points"):
-        self.config, self.runs = {"representation": representation, "objects": False, "crop_size": 32}, 0
+        self.config, self.runs = (
+            {"representation": representation, "objects": False, "crop_size": 32},
+            0,
+        )
         joints = np.array([UPRIGHT + np.array([x, 0, 0]) for x in xs])
-        self.outputs = {"joints": joints, "errors": np.full((2, 21), 0.008), "presence": np.array(presence, float)}
+        self.outputs = {
+            "joints": joints,
+            "errors": np.full((2, 21), 0.008),
+            "presence": np.array(presence, float),
+        }
 
     def __call__(self, batch):
         self.runs += 1
@@ -52,9 +59,15 @@ def test_two_close_hands_take_one_run_and_later_questions_none():
 def test_a_hand_read_as_the_other_side_never_jumps_to_its_neighbour():
     estimator = KeypointEstimator(Scripted((-0.02, 0.02), (9, 9, 9, -9)))
     for seen, x in zip(
-        estimator.estimate(wall(), [region(0.02, "left"), region(-0.02, "right")]), (0.02, -0.02), strict=True
+        estimator.estimate(wall(), [region(0.02, "left"), region(-0.02, "right")]),
+        (0.02, -0.02),
+        strict=True,
     ):
-        assert seen.region.centre[0] == pytest.approx(x) and seen.side_evidence < 0 and seen.confidence < 0.1
+        assert (
+            seen.region.centre[0] == pytest.approx(x)
+            and seen.side_evidence < 0
+            and seen.confidence < 0.1
+        )
 
 
 def test_one_hand_taken_for_both_sides_is_one_hand():
@@ -64,7 +77,9 @@ def test_one_hand_taken_for_both_sides_is_one_hand():
 
 
 def test_an_answer_that_is_not_finite_is_no_hand():
-    (seen,) = KeypointEstimator(Scripted((0, np.nan), (-9, 9, 9, -9))).estimate(wall(), [region(0, "right")])
+    (seen,) = KeypointEstimator(Scripted((0, np.nan), (-9, 9, 9, -9))).estimate(
+        wall(), [region(0, "right")]
+    )
     assert seen.presence == NO_HAND and np.isfinite(seen.joints).all()
 
 
@@ -74,9 +89,14 @@ def test_only_opposite_sides_pair_up_and_the_closest_first():
 
 
 def test_the_crop_does_not_tell_which_hand_is_which():
-    centres, ups = np.array([[0.0, 0.05, 0.6], [0.02, -0.06, 0.62]]), np.array([[1.0, -1, 0], [1, 0.6, 0.2]])
+    centres, ups = (
+        np.array([[0.0, 0.05, 0.6], [0.02, -0.06, 0.62]]),
+        np.array([[1.0, -1, 0], [1, 0.6, 0.2]]),
+    )
     crop = pair_crop(centres, ups)
-    np.testing.assert_allclose(crop.camera_from_cube, pair_crop(centres[::-1], ups[::-1]).camera_from_cube, atol=1e-9)
+    np.testing.assert_allclose(
+        crop.camera_from_cube, pair_crop(centres[::-1], ups[::-1]).camera_from_cube, atol=1e-9
+    )
     assert (ups @ crop.camera_from_cube)[:, 1].max() < 0
 
 

@@ -6,7 +6,9 @@ from ipnet_ros.evaluation.suite import SENSORS
 
 
 def test_the_two_hand_suite_does_not_change_unless_its_version_does():
-    first = [next(pair_cases(sensor, holding, 1)) for sensor in SENSORS for holding in (False, True)]
+    first = [
+        next(pair_cases(sensor, holding, 1)) for sensor in SENSORS for holding in (False, True)
+    ]
     joints = sum(np.abs(hand.joints).sum() for case in first for hand in case.hands)
     poses = sum(np.abs(case.object_pose).sum() for case in first[1::2])
     assert (PAIR_SUITE_VERSION, joints, poses) == pytest.approx((1, 280.93, 25.614), rel=1e-4)

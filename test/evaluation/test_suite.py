@@ -12,7 +12,11 @@ def test_the_suite_does_not_change_unless_its_version_does():
     first = [next(cases(sensor, holding, 1)) for sensor in SENSORS for holding in (False, True)]
     joints = sum(np.abs(case.hands[0].joints).sum() for case in first)
     depth = np.mean([case.frames[0].mean() for case in first])
-    assert (SUITE_VERSION, joints, depth) == (1, pytest.approx(155.44, rel=1e-4), pytest.approx(1142.4, rel=1e-3))
+    assert (SUITE_VERSION, joints, depth) == (
+        1,
+        pytest.approx(155.44, rel=1e-4),
+        pytest.approx(1142.4, rel=1e-3),
+    )
 
 
 def test_auroc_is_the_chance_that_a_wrong_pose_has_the_lower_confidence():

@@ -21,7 +21,9 @@ ERRORS = np.full(21, 0.008)
 def half_closed(side):
     rotation = Rotation.from_rotvec([0.3, 0.2, 1.0]).as_matrix()
     shape = np.random.default_rng(0).normal(0, 0.5, load_hand_model().shape_count)
-    return HandState(side, rotation, np.array([-0.04, -0.07, 0.5]), LOWER + 0.35 * (UPPER - LOWER), shape, 0.95)
+    return HandState(
+        side, rotation, np.array([-0.04, -0.07, 0.5]), LOWER + 0.35 * (UPPER - LOWER), shape, 0.95
+    )
 
 
 def seen_points(hand):
@@ -39,7 +41,10 @@ def test_the_skins_slopes_match_finite_differences():
     problem, _, _, values = set_up(hand.joints, "right", None, hand, 1.0)
     placed = np.eye(3), np.zeros(3), values
     posed, normal = evaluate(model.rig, problem, *placed), np.array([0.48, -0.6, 0.64], np.float32)
-    joint_slopes, places = jacobian(model.rig, posed, hand.scale), model.skin(hand.angles, hand.shape)
+    joint_slopes, places = (
+        jacobian(model.rig, posed, hand.scale),
+        model.skin(hand.angles, hand.shape),
+    )
 
     def heights(step):
         return as_state("right", *stepped(problem, *placed, step)).vertices @ normal
@@ -49,7 +54,16 @@ def test_the_skins_slopes_match_finite_differences():
     row = np.empty(len(steps))
     for vertex in range(0, model.hand_vertex_count, 7):
         skin_slopes(
-            model.rig, model.surface, posed, joint_slopes, hand.shape, hand.scale, vertex, places[vertex], normal, row
+            model.rig,
+            model.surface,
+            posed,
+            joint_slopes,
+            hand.shape,
+            hand.scale,
+            vertex,
+            places[vertex],
+            normal,
+            row,
         )
         assert row == pytest.approx(expected[vertex], abs=2e-5)
 
@@ -75,12 +89,19 @@ def test_depth_corrects_the_size_of_a_hand_whose_shape_is_free():
 def test_points_out_of_reach_change_nothing():
     truth = half_closed("right")
     clouds = np.empty((0, 3)), seen_points(truth) + np.array([0, 0, 0.15])
-    without, behind = (fit_to_depth(truth, truth.joints, ERRORS, Cloud(points, 0.002)) for points in clouds)
+    without, behind = (
+        fit_to_depth(truth, truth.joints, ERRORS, Cloud(points, 0.002)) for points in clouds
+    )
     assert behind.joints == pytest.approx(without.joints)
 
 
 @pytest.mark.parametrize(
-    "cloud", [Cloud(np.full((2, 3), np.nan), 0.002), Cloud(np.ones((2, 2)), 0.002), Cloud(np.ones((2, 3)), 0)]
+    "cloud",
+    [
+        Cloud(np.full((2, 3), np.nan), 0.002),
+        Cloud(np.ones((2, 2)), 0.002),
+        Cloud(np.ones((2, 3)), 0),
+    ],
 )
 def test_a_bad_cloud_is_refused(cloud):
     hand = half_closed("right")

@@ -32,27 +32,39 @@ def noisy(joints, random):
 
 
 def is_plausible(state):
-    within = (state.angles >= LOWER).all() and (state.angles <= UPPER).all() and np.abs(state.shape).max() <= 3
+    within = (
+        (state.angles >= LOWER).all()
+        and (state.angles <= UPPER).all()
+        and np.abs(state.shape).max() <= 3
+    )
     return within and SCALE_RANGE[0] - 1e-9 <= state.scale <= SCALE_RANGE[1] + 1e-9
 
 
 def joints_of(unknowns):
     rotation, values = Rotation.from_rotvec(unknowns[:3]).as_matrix(), unknowns[6:]
-    return HandState("right", rotation, unknowns[3:6], values[:ANGLES], values[ANGLES:-1], np.exp(values[-1])).joints
+    return HandState(
+        "right", rotation, unknowns[3:6], values[:ANGLES], values[ANGLES:-1], np.exp(values[-1])
+    ).joints
 
 
 def small_problem():
     state = random_hand(0)
     values = np.concatenate([state.angles, state.shape, [0.1]])
     targets = noisy(joints_of(np.concatenate([np.zeros(6), values])), np.random.default_rng(0))
-    return solver.Problem(targets, np.full(21, 1e5), values, 9 * np.eye(len(values)), values - 0.05, values + 0.05)
+    return solver.Problem(
+        targets, np.full(21, 1e5), values, 9 * np.eye(len(values)), values - 0.05, values + 0.05
+    )
 
 
 def test_the_jacobian_matches_finite_differences():
     rig, problem = load_hand_model().rig, small_problem()
     posed = solver.evaluate(rig, problem, np.eye(3), np.zeros(3), problem.prior_centre)
-    numeric = approx_fprime(np.concatenate([np.zeros(6), problem.prior_centre]), lambda x: joints_of(x).ravel(), 1e-7)
-    np.testing.assert_allclose(solver.jacobian(rig, posed, np.exp(0.1)).reshape(63, -1), numeric, atol=1e-6)
+    numeric = approx_fprime(
+        np.concatenate([np.zeros(6), problem.prior_centre]), lambda x: joints_of(x).ravel(), 1e-7
+    )
+    np.testing.assert_allclose(
+        solver.jacobian(rig, posed, np.exp(0.1)).reshape(63, -1), numeric, atol=1e-6
+    )
 
 
 def test_the_solver_finds_scipys_minimum_within_bounds():
@@ -68,7 +80,9 @@ def test_the_solver_finds_scipys_minimum_within_bounds():
     reference = least_squares(residuals, np.r_[np.zeros(6), problem.prior_centre], bounds=bounds)
     solution = solver.solve(rig, problem, np.eye(3), np.zeros(3), problem.prior_centre, 20)
     assert reference.active_mask.any()
-    assert solver.evaluate(rig, problem, *solution).cost == pytest.approx(2 * reference.cost, abs=0.1)
+    assert solver.evaluate(rig, problem, *solution).cost == pytest.approx(
+        2 * reference.cost, abs=0.1
+    )
 
 
 @pytest.mark.parametrize("side", SIDES)
@@ -92,11 +106,16 @@ def test_a_warm_start_recovers_from_an_unrelated_pose():
 def test_noisy_joints_give_anatomical_angles_and_come_out_nearer_the_truth():
     random, truths = np.random.default_rng(0), [random_hand(seed) for seed in range(200)]
     fits = [fit_hand(noisy(truth.joints, random), "right", np.full(21, NOISE)) for truth in truths]
-    angle_errors = np.degrees(np.abs([fit.angles - truth.angles for fit, truth in zip(fits, truths, strict=True)]))
+    angle_errors = np.degrees(
+        np.abs([fit.angles - truth.angles for fit, truth in zip(fits, truths, strict=True)])
+    )
     assert all(map(is_plausible, fits))
     assert angle_errors[:, FLEXIONS].mean() < 8
     assert angle_errors[:, TWISTS].mean() < 5
-    assert np.mean([miss(fit, truth.joints) for fit, truth in zip(fits, truths, strict=True)]) < 0.75 * NOISE
+    assert (
+        np.mean([miss(fit, truth.joints) for fit, truth in zip(fits, truths, strict=True)])
+        < 0.75 * NOISE
+    )
 
 
 def test_a_joint_with_a_large_error_hardly_counts():
@@ -104,7 +123,9 @@ def test_a_joint_with_a_large_error_hardly_counts():
     joints = truth.joints.copy()
     joints[6] += 0.006 * truth.rotations[6, :, 1]
     errors[6] = 0.05
-    doubted, trusted = (fit_hand(joints, "right", given).joints[6] - truth.joints[6] for given in (errors, None))
+    doubted, trusted = (
+        fit_hand(joints, "right", given).joints[6] - truth.joints[6] for given in (errors, None)
+    )
     assert np.linalg.norm(doubted) < 0.001 < np.linalg.norm(trusted)
 
 
@@ -121,7 +142,9 @@ def test_stiffness_that_grows_with_the_track_settles_on_the_true_bones():
         state = fit_hand(noisy(truth.joints, random), "right", np.full(21, NOISE), state, frame)
         lengths.append(np.linalg.norm(state.joints[9] - state.joints[0]))
     assert np.ptp(lengths[30:]) < 0.001
-    assert lengths[-1] == pytest.approx(np.linalg.norm(truth.joints[9] - truth.joints[0]), abs=0.0015)
+    assert lengths[-1] == pytest.approx(
+        np.linalg.norm(truth.joints[9] - truth.joints[0]), abs=0.0015
+    )
 
 
 @pytest.mark.parametrize("spread", [0.0, 1e-9, 0.1, 1000.0])

@@ -24,7 +24,9 @@ def arrays():
 
 @pytest.fixture(scope="module")
 def mano_path(arrays, tmp_path_factory):
-    return write_mano(tmp_path_factory.mktemp("download") / "mano_v1_2" / "models" / "MANO_RIGHT.pkl", arrays)
+    return write_mano(
+        tmp_path_factory.mktemp("download") / "mano_v1_2" / "models" / "MANO_RIGHT.pkl", arrays
+    )
 
 
 @pytest.fixture(scope="module")
@@ -101,7 +103,10 @@ def test_a_huge_file_is_refused(tmp_path):
         (lambda arrays: arrays | {"weights": arrays["weights"] * np.nan}, "not finite"),
         (lambda arrays: arrays | {"f": arrays["f"] + 1}, "not connected"),
         (lambda arrays: arrays | {"v_template": arrays["v_template"] * 0}, "do not form a hand"),
-        (lambda arrays: arrays | {"v_template": arrays["v_template"] * 1000}, "misses a known pose"),
+        (
+            lambda arrays: arrays | {"v_template": arrays["v_template"] * 1000},
+            "misses a known pose",
+        ),
         (lambda arrays: arrays | {"weights": arrays["weights"][:, ::-1]}, "misses a known pose"),
         (mirrored, "left hand"),
     ],
@@ -135,7 +140,11 @@ def test_the_parameters_give_the_mesh_in_plain_smplx(smplx, arrays, model, tmp_p
     path.write_bytes(pickle.dumps(arrays if side == "right" else mirrored(arrays)))
     plain = smplx.MANO(str(path), use_pca=False, flat_hand_mean=True)
     hand = hand_of(random_hand(0, side), model)
-    pose, shape, translation = (torch.tensor(values[None], dtype=torch.float32) for values in hand.mano)
-    output = plain(betas=shape, global_orient=pose[:, :3], hand_pose=pose[:, 3:], transl=translation)
+    pose, shape, translation = (
+        torch.tensor(values[None], dtype=torch.float32) for values in hand.mano
+    )
+    output = plain(
+        betas=shape, global_orient=pose[:, :3], hand_pose=pose[:, 3:], transl=translation
+    )
     np.testing.assert_allclose(output.vertices[0].detach().numpy(), hand.mesh.vertices, atol=1e-6)
     np.testing.assert_array_equal(plain.faces, hand.mesh.faces)

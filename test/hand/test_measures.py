@@ -12,7 +12,9 @@ from ipnet_ros.hand.skeleton import SIDES
 @pytest.mark.parametrize("side", SIDES)
 def test_keypoints_have_z_to_the_middle_knuckle_and_x_out_of_the_palm(side):
     pose = posed_hand(side, middle_mcp_flexion=90)
-    keypoints = retargeting_keypoints(replace(random_hand(0, side), angles=pose.angles, shape=pose.shape))
+    keypoints = retargeting_keypoints(
+        replace(random_hand(0, side), angles=pose.angles, shape=pose.shape)
+    )
     np.testing.assert_allclose(keypoints[[0, 9]], [[0, 0, 0], [0, 0, 0.097]], atol=1e-5)
     assert keypoints[12, 0] > 0.08
     assert keypoints[4, 1] * {"right": 1, "left": -1}[side] > 0.05
@@ -43,9 +45,13 @@ def test_an_open_grasp_closes_along_y_and_reaches_out_along_x(side):
 @pytest.mark.parametrize("side", SIDES)
 def test_the_grasp_turns_smoothly_as_the_tips_meet_cross_and_go_anywhere(side):
     pinch = posed_hand(side, **PINCH)
-    stops = np.array([0 * pinch.angles, 1.4 * pinch.angles, *(random_hand(seed).angles for seed in range(8))])
+    stops = np.array(
+        [0 * pinch.angles, 1.4 * pinch.angles, *(random_hand(seed).angles for seed in range(8))]
+    )
     path = np.linspace(stops[:-1], stops[1:], 150, axis=1).reshape(-1, stops.shape[1])
     rotations = np.array([grasp_pose(replace(pinch, angles=angles))[:3, :3] for angles in path])
     np.testing.assert_allclose(rotations @ rotations.swapaxes(1, 2) - np.eye(3), 0, atol=1e-9)
     np.testing.assert_allclose(np.linalg.det(rotations), 1.0)
-    assert Rotation.from_matrix(rotations[1:] @ rotations[:-1].swapaxes(1, 2)).magnitude().max() < np.radians(5)
+    assert Rotation.from_matrix(
+        rotations[1:] @ rotations[:-1].swapaxes(1, 2)
+    ).magnitude().max() < np.radians(5)

@@ -18,7 +18,10 @@ def bone_lengths(joints):
 
 
 def winding_number(point, vertices, faces):
-    a, b, c = (corner / np.linalg.norm(corner, axis=1, keepdims=True) for corner in (vertices - point)[faces.T])
+    a, b, c = (
+        corner / np.linalg.norm(corner, axis=1, keepdims=True)
+        for corner in (vertices - point)[faces.T]
+    )
     cosines = 1 + (a * b + b * c + c * a).sum(axis=1)
     return np.arctan2((a * np.cross(b, c)).sum(axis=1), cosines).sum() / (2 * np.pi)
 
@@ -31,7 +34,9 @@ def test_the_mean_hand_has_manos_bone_lengths():
         [87.7, 30.2, 25.9, 24.7],
         [83.2, 21.7, 19.7, 21.0],
     ]
-    np.testing.assert_allclose(1000 * bone_lengths(MODEL.rest_joints(MEAN)), np.ravel(expected), atol=0.5)
+    np.testing.assert_allclose(
+        1000 * bone_lengths(MODEL.rest_joints(MEAN)), np.ravel(expected), atol=0.5
+    )
 
 
 def test_shapes_span_adult_hands():
@@ -47,10 +52,15 @@ def test_joints_and_skin_match_a_chain_of_scipy_rotations(seed):
     rest = rig.mean_joints + np.tensordot(state.shape, rig.joint_shapes, 1)
     bend = Rotation.from_rotvec([0.3, -0.8, 0.2])
     bones = np.tile(np.eye(4), (FIRST_HINGE_BONE + rig.pivots.size, 1, 1))
-    bones[0, :3, :3], bones[1, :3, :3] = bend.as_matrix(), Rotation.from_rotvec(bend.as_rotvec() / 2).as_matrix()
+    bones[0, :3, :3], bones[1, :3, :3] = (
+        bend.as_matrix(),
+        Rotation.from_rotvec(bend.as_rotvec() / 2).as_matrix(),
+    )
     hinges = bones[FIRST_HINGE_BONE:].reshape(5, -1, 4, 4)
     for finger, hinge in np.ndindex(rig.pivots.shape):
-        turn = Rotation.from_rotvec(rig.axes[finger, hinge] * (rig.coupling[finger, hinge] @ state.angles))
+        turn = Rotation.from_rotvec(
+            rig.axes[finger, hinge] * (rig.coupling[finger, hinge] @ state.angles)
+        )
         local, pivot = np.eye(4), rest[rig.pivots[finger, hinge]]
         local[:3] = np.column_stack([turn.as_matrix(), pivot - turn.apply(pivot)])
         hinges[finger, hinge] = hinges[finger, hinge - 1] @ local if hinge else local
@@ -61,12 +71,16 @@ def test_joints_and_skin_match_a_chain_of_scipy_rotations(seed):
     blended = np.einsum("vi,viab->vab", surface.weights, bones[surface.bones, :3])
     flat = surface.mean_vertices + np.tensordot(state.shape, surface.vertex_shapes, 1)
     vertices = np.einsum("vab,vb->va", blended[..., :3], flat) + blended[..., 3]
-    np.testing.assert_allclose(MODEL.skin(state.angles, state.shape, bend.as_matrix()), vertices, atol=1e-6)
+    np.testing.assert_allclose(
+        MODEL.skin(state.angles, state.shape, bend.as_matrix()), vertices, atol=1e-6
+    )
 
 
 def test_no_pose_changes_a_bone_length():
     state = random_hand(0)
-    np.testing.assert_allclose(bone_lengths(state.joints), bone_lengths(MODEL.rest_joints(state.shape)), atol=1e-12)
+    np.testing.assert_allclose(
+        bone_lengths(state.joints), bone_lengths(MODEL.rest_joints(state.shape)), atol=1e-12
+    )
 
 
 @pytest.mark.parametrize("side", SIDES)
@@ -75,7 +89,9 @@ def test_frames_are_proper_and_point_along_their_bones(side):
     np.testing.assert_allclose(np.linalg.det(state.rotations), 1.0)
     for start, end in [(0, 9), *(bone for bone in BONES if bone[0] != 0)]:
         bone = state.joints[end] - state.joints[start]
-        np.testing.assert_allclose(state.rotations[start, :, 0], bone / np.linalg.norm(bone), atol=1e-9)
+        np.testing.assert_allclose(
+            state.rotations[start, :, 0], bone / np.linalg.norm(bone), atol=1e-9
+        )
 
 
 @pytest.mark.parametrize("side", SIDES)
@@ -96,7 +112,10 @@ def test_the_thumb_flexes_across_the_palm_and_abducts_out_of_it():
 
 
 def test_a_left_hand_is_the_right_one_mirrored_with_its_skin_outside():
-    right, left = posed_hand("right", index_mcp_flexion=40), posed_hand("left", index_mcp_flexion=40)
+    right, left = (
+        posed_hand("right", index_mcp_flexion=40),
+        posed_hand("left", index_mcp_flexion=40),
+    )
     np.testing.assert_allclose(left.vertices, right.vertices * [1, -1, 1])
     for state in (left, right):
         assert 300e-6 < enclosed_volume(state.vertices, state.faces) < 480e-6

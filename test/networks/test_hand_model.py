@@ -15,5 +15,7 @@ def test_torch_and_numba_agree_within_a_hundredth_of_a_millimetre():
     found = hand(torch.tensor(angles).float(), torch.tensor(shapes).float()).numpy()
 
     for points, pose, shape in zip(found, angles, shapes, strict=True):
-        expected = np.vstack([model.pose(pose, shape)[0], model.skin(pose, shape)[: model.hand_vertex_count]])
+        expected = np.vstack(
+            [model.pose(pose, shape)[0], model.skin(pose, shape)[: model.hand_vertex_count]]
+        )
         assert np.linalg.norm(points - expected, axis=1).max() < 1e-5

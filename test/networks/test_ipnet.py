@@ -24,7 +24,9 @@ VARIANTS = {
     "no interaction": {"graph_layers": 0},
     "no hand model": {"hand_model_stages": []},
     "inverse distance": {"gated_propagation": False},
-    "23 joints": {"joints": {"hub": 20, "fingers": torch.arange(20).view(5, 4).tolist(), "loose": [21, 22]}},
+    "23 joints": {
+        "joints": {"hub": 20, "fingers": torch.arange(20).view(5, 4).tolist(), "loose": [21, 22]}
+    },
 }
 
 
@@ -41,13 +43,17 @@ def labels(config, count=4):
 def whole_loss(network, crops, batch, loss=pose_loss):
     prediction = network.predict(crops)
     return (
-        loss(prediction, batch, network.config) + claim_loss(prediction, batch) + head_loss(prediction.outputs, batch)
+        loss(prediction, batch, network.config)
+        + claim_loss(prediction, batch)
+        + head_loss(prediction.outputs, batch)
     )
 
 
 def without_gradient(network):
     return [
-        name for name, p in network.named_parameters() if p.grad is None or not (p.grad.isfinite().all() & p.grad.any())
+        name
+        for name, p in network.named_parameters()
+        if p.grad is None or not (p.grad.isfinite().all() & p.grad.any())
     ]
 
 
@@ -65,7 +71,9 @@ def test_the_published_sizes_train():
     convnext_tiny, published_decoder = 27.82e6, 4.64e6
     size = sum(parameter.numel() for parameter in network.backbone.parameters())
     assert size == pytest.approx(convnext_tiny + published_decoder, rel=0.002)
-    whole_loss(network, rough_inputs(2, (4, 128, 128)), labels(PAPER, 2), paper_pose_loss).backward()
+    whole_loss(
+        network, rough_inputs(2, (4, 128, 128)), labels(PAPER, 2), paper_pose_loss
+    ).backward()
     assert without_gradient(network) == []
 
 
@@ -79,7 +87,9 @@ def test_true_votes_decode_to_the_joints_whatever_the_background_says():
 
 
 def test_a_joint_out_of_reach_gets_no_vote():
-    code = encode(torch.tensor([[[0.4, 0, 0], [0.9, 0, 0]]]), torch.zeros(1, 3, 1), torch.ones(1, 1, 1), 0.8)
+    code = encode(
+        torch.tensor([[[0.4, 0, 0], [0.9, 0, 0]]]), torch.zeros(1, 3, 1), torch.ones(1, 1, 1), 0.8
+    )
     assert code.closeness.flatten().tolist() == pytest.approx([0.5, 0])
     assert code.direction[0, 0].flatten().tolist() == pytest.approx([1, 0])
 
@@ -118,8 +128,14 @@ def test_the_error_head_learns_the_mean_distance_and_leaves_the_joints_alone():
     joints = torch.zeros(2, 1, 3, requires_grad=True)
     error = torch.tensor(0.2, requires_grad=True)
     ones = torch.ones(2)
-    batch = {"joints": torch.tensor([[[0.1, 0, 0]], [[0, 0.3, 0]]]), "present": ones, "is_right": ones}
-    head_loss({"joints": joints, "errors": error.expand(2, 1), "presence": ones, "is_right": ones}, batch).backward()
+    batch = {
+        "joints": torch.tensor([[[0.1, 0, 0]], [[0, 0.3, 0]]]),
+        "present": ones,
+        "is_right": ones,
+    }
+    head_loss(
+        {"joints": joints, "errors": error.expand(2, 1), "presence": ones, "is_right": ones}, batch
+    ).backward()
     assert error.grad == pytest.approx(0, abs=1e-4)
     assert joints.grad is None
 

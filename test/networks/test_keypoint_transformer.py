@@ -25,7 +25,13 @@ from ipnet_ros.training.keypoint_task import KeypointTask
 
 VARIANTS = {
     "points": {},
-    "bones": {"representation": "bones", "padded": True, "pre_norm": False, "warmup_samples": 9, "hypotheses": 1},
+    "bones": {
+        "representation": "bones",
+        "padded": True,
+        "pre_norm": False,
+        "warmup_samples": 9,
+        "hypotheses": 1,
+    },
     "2.5d": {"representation": "2.5d", "objects": False},
     "angles": {"representation": "angles"},
     "cnn_sa": {"representation": "2.5d", "architecture": "cnn_sa"},
@@ -38,7 +44,10 @@ def tiny(variant):
 
 
 def blank_batch(count=2):
-    batch = {name: torch.tensor(np.array([value] * count)) for name, value in blank_pair_sample(4, 32, 8).items()}
+    batch = {
+        name: torch.tensor(np.array([value] * count))
+        for name, value in blank_pair_sample(4, 32, 8).items()
+    }
     return batch | {"crop": rough_inputs(count), "guided": torch.ones(count)}
 
 
@@ -51,7 +60,11 @@ def loss_of(network, batch):
 def test_every_parameter_gets_a_finite_gradient_even_from_a_batch_without_labels(variant):
     network = tiny(variant)
     loss_of(network, blank_batch()).backward()
-    assert [name for name, p in network.named_parameters() if p.grad is None or not p.grad.isfinite().all()] == []
+    assert [
+        name
+        for name, p in network.named_parameters()
+        if p.grad is None or not p.grad.isfinite().all()
+    ] == []
 
 
 @pytest.mark.parametrize("variant", ["points", "bones"])
@@ -96,19 +109,33 @@ def test_a_token_is_labelled_with_the_joint_nearest_the_camera():
 
 def test_a_fingers_queries_see_only_each_other_and_the_objects_see_all():
     sees = query_sight(PAPER)
-    assert sees[5].nonzero().flatten().tolist() == [4, 5, 6, 7] and sees[40].sum() == 1 and sees[41:].all()
+    assert (
+        sees[5].nonzero().flatten().tolist() == [4, 5, 6, 7]
+        and sees[40].sum() == 1
+        and sees[41:].all()
+    )
     assert query_sight(replace(PAPER, representation="2.5d"))[21].all()
-    assert query_sight(replace(PAPER, representation="angles"))[0].nonzero().flatten().tolist() == [0, 33, 34]
+    assert query_sight(replace(PAPER, representation="angles"))[0].nonzero().flatten().tolist() == [
+        0,
+        33,
+        34,
+    ]
 
 
 @pytest.mark.parametrize(
-    ("name", "degrees", "is_same"), [("cracker_box", 180, True), ("cracker_box", 90, False), ("bowl", 35, True)]
+    ("name", "degrees", "is_same"),
+    [("cracker_box", 180, True), ("cracker_box", 90, False), ("bowl", 35, True)],
 )
 def test_a_symmetric_pose_costs_nothing(name, degrees, is_same):
     truth = gram_schmidt(torch.tensor([[1.0, 2, 3, -1, 0, 2]]))
-    offer = truth @ torch.tensor(Rotation.from_rotvec([0, 0, math.radians(degrees)]).as_matrix()).float()
+    offer = (
+        truth
+        @ torch.tensor(Rotation.from_rotvec([0, 0, math.radians(degrees)]).as_matrix()).float()
+    )
     number = torch.tensor([1.0 + OBJECT_NAMES.index(name)])
-    assert (ObjectBoxes()(number, offer[None, None], torch.zeros(1, 1, 3), truth).item() < 1e-5) == is_same
+    assert (
+        ObjectBoxes()(number, offer[None, None], torch.zeros(1, 1, 3), truth).item() < 1e-5
+    ) == is_same
 
 
 def test_the_cameras_target_is_the_least_squares_fit_to_the_valid_joints():
@@ -116,11 +143,16 @@ def test_the_cameras_target_is_the_least_squares_fit_to_the_valid_joints():
     pixels, valid = 380 * points + torch.tensor([60.0, 70]), torch.ones(1, 42)
     pixels[:, :5], valid[:, :5] = 0, 0
     np.testing.assert_allclose(
-        loss.weak_perspective(points, pixels, valid)[0].tolist(), [380.0, 60.0, 70.0], rtol=1e-3, atol=0
+        loss.weak_perspective(points, pixels, valid)[0].tolist(),
+        [380.0, 60.0, 70.0],
+        rtol=1e-3,
+        atol=0,
     )
 
 
-@pytest.mark.parametrize("change", [{"colour": True}, {"representation": "mesh"}, {"heads": 7}, {"hand_tokens": 0}])
+@pytest.mark.parametrize(
+    "change", [{"colour": True}, {"representation": "mesh"}, {"heads": 7}, {"hand_tokens": 0}]
+)
 def test_an_impossible_config_is_refused(change):
     with pytest.raises(OptionError):
         KeypointTransformerConfig(**change)

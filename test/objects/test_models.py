@@ -18,7 +18,9 @@ def turned(axis, degrees, shift=(0, 0, 0)):
 def test_a_mesh_is_wound_outwards_and_fills_its_box(name):
     model = load_object(name)
     assert np.linalg.det(model.vertices[model.faces]).sum() > 0
-    np.testing.assert_array_equal(model.corners[[0, 7]], [model.vertices.min(axis=0), model.vertices.max(axis=0)])
+    np.testing.assert_array_equal(
+        model.corners[[0, 7]], [model.vertices.min(axis=0), model.vertices.max(axis=0)]
+    )
     assert model.ycb_name[4:] == name
 
 
@@ -33,8 +35,14 @@ def test_a_bowl_looks_the_same_under_its_symmetries():
 
 
 def test_mssd_forgives_symmetries_and_nothing_else():
-    truth, box, banana = turned("y", 40, (0.1, 0, 0.6)), load_object("sugar_box"), load_object("banana")
-    assert mssd(box, turned("z", 0, (0.03, 0.04, 0)) @ truth @ turned("z", 180), truth) == pytest.approx(0.05)
+    truth, box, banana = (
+        turned("y", 40, (0.1, 0, 0.6)),
+        load_object("sugar_box"),
+        load_object("banana"),
+    )
+    assert mssd(
+        box, turned("z", 0, (0.03, 0.04, 0)) @ truth @ turned("z", 180), truth
+    ) == pytest.approx(0.05)
     assert mssd(box, truth @ turned("x", 180), truth) > 0.15
     assert mssd(load_object("mug"), truth @ turned("z", 35), truth) == pytest.approx(0, abs=1e-9)
     widest = np.hypot(*banana.vertices[:, :2].T).max()

@@ -43,7 +43,9 @@ def test_a_rough_pose_is_refined_though_two_hands_cover_the_object(name):
 
 def test_a_pitchers_handle_is_found_whichever_way_the_guess_is_turned():
     frame, hands, truth = shown("pitcher_base")
-    held = ObjectTracker("pitcher_base").update(frame, 0.0, [off(truth, (0, 0, 2), (0, 0, 0))], hands)
+    held = ObjectTracker("pitcher_base").update(
+        frame, 0.0, [off(truth, (0, 0, 2), (0, 0, 0))], hands
+    )
     np.testing.assert_allclose(held.pose, truth, atol=0.1)
 
 
@@ -62,7 +64,12 @@ def test_it_is_followed_through_a_handover_and_never_turns_by_its_symmetry():
 def test_it_is_not_reported_once_it_is_hidden_or_gone(covering_mm):
     tracker, (frame, hands, truth) = ObjectTracker("mustard_bottle"), shown("mustard_bottle")
     assert tracker.update(frame, 0.0, [truth], hands)
-    assert tracker.update(DepthFrame(np.full_like(frame.depth, covering_mm), LENS), 0.03, [truth], hands) is None
+    assert (
+        tracker.update(
+            DepthFrame(np.full_like(frame.depth, covering_mm), LENS), 0.03, [truth], hands
+        )
+        is None
+    )
 
 
 @pytest.mark.parametrize(("share_in_view", "is_reported"), [(0.03, False), (0.4, True)])
@@ -82,5 +89,9 @@ def test_neither_another_object_nor_a_wall_is_taken_for_it():
 
 def test_guesses_that_are_nowhere_in_view_are_passed_over():
     frame, hands, truth = shown("mustard_bottle")
-    guesses = [np.full((4, 4), np.nan), np.eye(4), *(off(truth, shift=shift) for shift in ((0, 0, -2), (90, 0, 0)))]
+    guesses = [
+        np.full((4, 4), np.nan),
+        np.eye(4),
+        *(off(truth, shift=shift) for shift in ((0, 0, -2), (90, 0, 0))),
+    ]
     assert ObjectTracker("mustard_bottle").update(frame, 0.0, guesses, hands) is None

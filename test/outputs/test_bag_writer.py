@@ -11,7 +11,9 @@ from ipnet_ros.sources.opening import open_recording
 from ipnet_ros.sources.recording import ReadOptions
 from ipnet_ros.tracking.options import TrackerOptions
 
-SEES_NOTHING = SimpleNamespace(options=TrackerOptions(), crops=(), provenance={}, track=lambda *frame: [])
+SEES_NOTHING = SimpleNamespace(
+    options=TrackerOptions(), crops=(), provenance={}, track=lambda *frame: []
+)
 
 
 @pytest.fixture

@@ -10,7 +10,9 @@ NOTHING = np.zeros((480, 640), np.uint16)
 
 
 def test_nearer_is_brighter_invalid_is_black_and_the_unit_does_not_matter():
-    millimetres = np.repeat(np.array([[350, 600, 1200, 9000, 0]], np.uint16), 8, axis=1).repeat(8, axis=0)
+    millimetres = np.repeat(np.array([[350, 600, 1200, 9000, 0]], np.uint16), 8, axis=1).repeat(
+        8, axis=0
+    )
     picture = colour_depth(millimetres)
     brightness = picture[4, 4::8].sum(axis=1, dtype=int)
     assert (np.diff(brightness) < 0).all() and brightness[-1] == 0

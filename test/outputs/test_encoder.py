@@ -28,11 +28,18 @@ def xyzw(quaternions):
 def test_the_message_holds_the_hand(side):
     hand = make_hand(7, side)
     (message,) = encode(HandEncoder(include_mesh=True), [hand])["hands"].hands
-    assert (message.track_id, message.side, message.side_is_sure, message.pinch) == (7, side, True, hand.pinch)
+    assert (message.track_id, message.side, message.side_is_sure, message.pinch) == (
+        7,
+        side,
+        True,
+        hand.pinch,
+    )
     assert dict(zip(message.angle_names, message.angles, strict=True)) == hand.angles
     np.testing.assert_array_equal(xyz(message.joints), hand.joints)
     np.testing.assert_array_equal(xyz(message.keypoints), hand.keypoints)
-    np.testing.assert_allclose(Rotation.from_quat(xyzw(message.rotations)).as_matrix(), hand.rotations, atol=1e-6)
+    np.testing.assert_allclose(
+        Rotation.from_quat(xyzw(message.rotations)).as_matrix(), hand.rotations, atol=1e-6
+    )
     np.testing.assert_allclose(xyz([message.grasp_pose.position])[0], hand.grasp_pose[:3, 3])
     np.testing.assert_allclose(xyz([message.wrist_velocity.angular])[0], hand.angular_velocity)
     np.testing.assert_allclose(message.mesh_vertices.reshape(-1, 3), hand.mesh.vertices, atol=1e-6)
@@ -51,16 +58,24 @@ def test_quaternions_keep_their_sign_through_two_full_turns_and_a_gap():
 
 
 def test_two_hands_of_one_side_give_each_frame_one_transform():
-    transforms = encode(HandEncoder("cam1/"), [make_hand(1), make_hand(2)], frame_id="/camera")["/tf"].transforms
+    transforms = encode(HandEncoder("cam1/"), [make_hand(1), make_hand(2)], frame_id="/camera")[
+        "/tf"
+    ].transforms
     children = [transform.child_frame_id for transform in transforms]
     assert len(set(children)) == len(children) == 22
-    assert {"cam1/right_hand_wrist", "cam1/right_hand_index_tip", "cam1/right_hand_grasp"} <= set(children)
+    assert {"cam1/right_hand_wrist", "cam1/right_hand_index_tip", "cam1/right_hand_grasp"} <= set(
+        children
+    )
     assert {transform.header.frame_id for transform in transforms} == {"camera"}
 
 
 def test_a_repeated_stamp_gives_no_second_transform():
     encoder = HandEncoder()
-    assert ["/tf" in encode(encoder, [make_hand()], index) for index in (0, 0, 1)] == [True, False, True]
+    assert ["/tf" in encode(encoder, [make_hand()], index) for index in (0, 0, 1)] == [
+        True,
+        False,
+        True,
+    ]
 
 
 def test_an_image_that_names_no_frame_gives_no_transform():
@@ -76,9 +91,9 @@ def test_a_lost_hand_leaves_only_the_deletion_of_its_markers():
     drawn = encode(encoder, [make_hand()])["hands/markers"].markers
     outputs = encode(encoder, [], 1)
     assert set(outputs) == {"hands", "hands/markers"} and outputs["hands"].hands == []
-    assert [(marker.ns, marker.id, marker.action) for marker in outputs["hands/markers"].markers] == [
-        (marker.ns, marker.id, marker.DELETE) for marker in drawn
-    ]
+    assert [
+        (marker.ns, marker.id, marker.action) for marker in outputs["hands/markers"].markers
+    ] == [(marker.ns, marker.id, marker.DELETE) for marker in drawn]
 
 
 @pytest.mark.parametrize("frame_id", ["", "came", "camera_1", "camera_depth"])
@@ -112,17 +127,23 @@ def held_mug(angle=0.5):
 
 def test_an_object_goes_out_as_a_pose_a_frame_and_a_mesh_only_while_it_is_seen():
     encoder, mug = HandEncoder("cam1/"), held_mug()
-    seen, lost, after = (encode(encoder, [], index, objects=each) for index, each in enumerate(([mug], [], [])))
+    seen, lost, after = (
+        encode(encoder, [], index, objects=each) for index, each in enumerate(([mug], [], []))
+    )
     pose, (transform,), (marker,) = (
         seen["hands/object/pose"].pose,
         seen["/tf"].transforms,
         seen["hands/markers"].markers,
     )
-    np.testing.assert_allclose(Rotation.from_quat(xyzw([pose.orientation])[0]).as_matrix(), mug.pose[:3, :3], atol=1e-9)
+    np.testing.assert_allclose(
+        Rotation.from_quat(xyzw([pose.orientation])[0]).as_matrix(), mug.pose[:3, :3], atol=1e-9
+    )
     assert xyz([pose.position, transform.transform.translation]) == [(0.1, 0, 0.6)] * 2
     assert transform.child_frame_id == "cam1/object_mug"
     np.testing.assert_allclose(xyz(marker.points), mug.mesh.vertices[mug.mesh.faces].reshape(-1, 3))
-    assert [(each.ns, each.action) for each in lost["hands/markers"].markers] == [("object", marker.DELETE)]
+    assert [(each.ns, each.action) for each in lost["hands/markers"].markers] == [
+        ("object", marker.DELETE)
+    ]
     assert (set(lost), set(after)) == ({"hands", "hands/markers"}, {"hands"})
 
 

@@ -22,36 +22,58 @@ def moving(stamp, noise=(0, 0, 0), **options):
 
 def test_a_moving_hand_is_not_delayed_even_between_uneven_stamps():
     stamps = np.cumsum(np.random.default_rng(0).uniform(0.02, 0.04, 40))
-    for stamp, smoothed in zip(stamps, smooth_without_lag(frame(t, moving(t)) for t in stamps), strict=True):
+    for stamp, smoothed in zip(
+        stamps, smooth_without_lag(frame(t, moving(t)) for t in stamps), strict=True
+    ):
         (hand,) = smoothed.hands
         np.testing.assert_allclose(hand.joints, moving(stamp).joints, atol=1e-6)
-        np.testing.assert_allclose([*hand.linear_velocity, *hand.angular_velocity], [0.5, 0, 0, 0, 0, 2], atol=1e-5)
+        np.testing.assert_allclose(
+            [*hand.linear_velocity, *hand.angular_velocity], [0.5, 0, 0, 0, 0, 2], atol=1e-5
+        )
 
 
 def test_noise_is_about_halved():
     stamps, noise = np.arange(300) / 30, np.random.default_rng(0).normal(0, 0.002, (300, 3))
-    smoothed = smooth_without_lag(frame(t, moving(t, n)) for t, n in zip(stamps, noise, strict=True))
-    errors = [each.hands[0].joints[0] - moving(t).joints[0] for t, each in zip(stamps, smoothed, strict=True)]
+    smoothed = smooth_without_lag(
+        frame(t, moving(t, n)) for t, n in zip(stamps, noise, strict=True)
+    )
+    errors = [
+        each.hands[0].joints[0] - moving(t).joints[0]
+        for t, each in zip(stamps, smoothed, strict=True)
+    ]
     assert np.std(errors) < 0.55 * 0.002
 
 
 def test_tracks_sides_and_loops_are_not_mixed_and_gaps_are_not_filled():
-    stills = [{}, {"track_id": 2}, {"track_id": 2, "side": "left"}, None, {"track_id": 2, "side": "left"}]
+    stills = [
+        {},
+        {"track_id": 2},
+        {"track_id": 2, "side": "left"},
+        None,
+        {"track_id": 2, "side": "left"},
+    ]
     hands = [
         [] if s is None else [make_hand(position=(0.1 * i, 0, 0.5), **s)]
         for i, s in enumerate(stills)
         for _ in range(6)
     ]
-    frames = [frame(index % 24 / 30 + (0.4 if index >= 24 else 0), *each) for index, each in enumerate(hands)]
+    frames = [
+        frame(index % 24 / 30 + (0.4 if index >= 24 else 0), *each)
+        for index, each in enumerate(hands)
+    ]
     for before, after in zip(frames, smooth_without_lag(frames), strict=True):
         assert after.frame is before.frame
-        np.testing.assert_allclose([h.joints for h in after.hands], [h.joints for h in before.hands], atol=1e-9)
+        np.testing.assert_allclose(
+            [h.joints for h in after.hands], [h.joints for h in before.hands], atol=1e-9
+        )
 
 
 def test_a_sudden_bend_does_not_overshoot_the_joints_limit():
     hand, joint = make_hand(), ANGLE_INDEX["index_pip_flexion"]
     bent = replace(hand, state=replace(hand.state, angles=UPPER))
-    smoothed = smooth_without_lag(frame(index / 30, bent if index > 10 else hand) for index in range(20))
+    smoothed = smooth_without_lag(
+        frame(index / 30, bent if index > 10 else hand) for index in range(20)
+    )
     assert max(each.hands[0].state.angles[joint] for each in smoothed) == UPPER[joint]
 
 

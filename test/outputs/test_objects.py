@@ -30,9 +30,18 @@ class SeesAMugAtFirst:
 
 def test_lines_and_bags_hold_the_object_for_the_frames_that_showed_it(tmp_path):
     (tmp_path / "frames").mkdir()
-    recording = open_recording(write_folder(tmp_path / "frames", [WALL, WALL], SMALL), ReadOptions())
-    process(recording, SeesAMugAtFirst(), Outputs([tmp_path / "out.jsonl"], bag=tmp_path / "bag"), lag_free=True)
-    objects = [json.loads(line)["objects"] for line in (tmp_path / "out.jsonl").read_text().splitlines()]
+    recording = open_recording(
+        write_folder(tmp_path / "frames", [WALL, WALL], SMALL), ReadOptions()
+    )
+    process(
+        recording,
+        SeesAMugAtFirst(),
+        Outputs([tmp_path / "out.jsonl"], bag=tmp_path / "bag"),
+        lag_free=True,
+    )
+    objects = [
+        json.loads(line)["objects"] for line in (tmp_path / "out.jsonl").read_text().splitlines()
+    ]
     assert objects == [[{"name": "mug", "confidence": 0.9, "pose": MUG.pose.tolist()}], []]
     with AnyReader([tmp_path / "bag"]) as bag:
         ((connection, _, data),) = bag.messages(bag.topics["/hands/object/pose"].connections)
@@ -40,6 +49,10 @@ def test_lines_and_bags_hold_the_object_for_the_frames_that_showed_it(tmp_path):
 
 
 def test_the_picture_has_a_box_round_the_object():
-    drawn = np.argwhere((draw_frame(WALL, SMALL, objects=[MUG]) != draw_frame(WALL, SMALL)).any(axis=2))[:, ::-1]
+    drawn = np.argwhere(
+        (draw_frame(WALL, SMALL, objects=[MUG]) != draw_frame(WALL, SMALL)).any(axis=2)
+    )[:, ::-1]
     outline = SMALL.project(MUG.mesh.vertices)
-    assert (drawn.min(axis=0) <= outline.min(axis=0)).all() and (drawn.max(axis=0) >= outline.max(axis=0)).all()
+    assert (drawn.min(axis=0) <= outline.min(axis=0)).all() and (
+        drawn.max(axis=0) >= outline.max(axis=0)
+    ).all()

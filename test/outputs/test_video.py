@@ -10,7 +10,9 @@ from ipnet_ros.outputs.video import VideoWriter
 def write(path, fps, count):
     with VideoWriter(path, fps) as video:
         for index in range(count):
-            video.write(np.full((48, 64, 3) if index < 5 else (96, 100, 3), (4 * index, 0, 200), np.uint8))
+            video.write(
+                np.full((48, 64, 3) if index < 5 else (96, 100, 3), (4 * index, 0, 200), np.uint8)
+            )
     return path
 
 
@@ -18,7 +20,9 @@ def write(path, fps, count):
 def test_a_video_keeps_every_frame_and_colour_when_the_size_changes(tmp_path, suffix):
     capture = cv2.VideoCapture(str(write(tmp_path / f"video{suffix}", 25, 10)))
     assert (capture.get(cv2.CAP_PROP_FRAME_COUNT), capture.get(cv2.CAP_PROP_FPS)) == (10, 25)
-    np.testing.assert_allclose([capture.read()[1][20, 20] for _ in range(10)][-1], (36, 0, 200), atol=8)
+    np.testing.assert_allclose(
+        [capture.read()[1][20, 20] for _ in range(10)][-1], (36, 0, 200), atol=8
+    )
 
 
 @pytest.mark.parametrize("fps", [15, 30, 60])

@@ -6,7 +6,9 @@ from PIL import Image
 
 def test_the_demo_prints_hands_and_saves_an_animation(tmp_path):
     animation = tmp_path / "demo.gif"
-    demo = subprocess.run([sys.executable, "-m", "ipnet_ros.ros.demo", animation], capture_output=True, text=True)
+    demo = subprocess.run(
+        [sys.executable, "-m", "ipnet_ros.ros.demo", animation], capture_output=True, text=True
+    )
     assert demo.returncode == 0, demo.stderr
     assert "right hand #" in demo.stdout and "Traceback" not in demo.stderr
     with Image.open(animation) as pictures:

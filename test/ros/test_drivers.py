@@ -17,7 +17,14 @@ from ipnet_ros.msg import HandArray
 FRAMES, SETTLING = 24, 8
 PLAIN_INFO = calibration(VGA)
 AZURE_KINECT = Intrinsics(
-    504, 504, 322, 330, 640, 576, (5.2, 3.3, 1e-4, -1e-4, 0.17, 5.5, 5.1, 0.9), "rational_polynomial"
+    504,
+    504,
+    322,
+    330,
+    640,
+    576,
+    (5.2, 3.3, 1e-4, -1e-4, 0.17, 5.5, 5.1, 0.9),
+    "rational_polynomial",
 )
 BARREL = replace(VGA, distortion=(-0.25, 0.07, 0.002, -0.002, 0.0))
 EIGHT_AS_PLUMB_BOB = replace(VGA, distortion=(0.3, 0.1, 0.0, 0.0, 0.0, 0.6, 0.15, 0.02))
@@ -50,15 +57,35 @@ def plain(shared_node):
 
 ENCODINGS = {
     "realsense": ("camera/camera/depth/image_rect_raw", raw, PLAIN_INFO),
-    "orbbec": ("camera/depth/image_raw", raw, calibration(VGA, d=[0.0] * 8, roi=region(do_rectify=True))),
+    "orbbec": (
+        "camera/depth/image_raw",
+        raw,
+        calibration(VGA, d=[0.0] * 8, roi=region(do_rectify=True)),
+    ),
     "zed": ("zed/zed_node/depth/depth_registered", lambda depth: raw(metres(depth)), PLAIN_INFO),
-    "zed_mono16": ("zed/zed_node/depth/depth_registered", lambda depth: raw(depth, "mono16"), PLAIN_INFO),
-    "oak": ("oak/stereo/image_raw", raw, calibration(VGA, d=[0.0] * 14, distortion_model="rational_polynomial")),
+    "zed_mono16": (
+        "zed/zed_node/depth/depth_registered",
+        lambda depth: raw(depth, "mono16"),
+        PLAIN_INFO,
+    ),
+    "oak": (
+        "oak/stereo/image_raw",
+        raw,
+        calibration(VGA, d=[0.0] * 14, distortion_model="rational_polynomial"),
+    ),
     "gazebo": ("rgbd/depth_image", clipped_as_gazebo_does, PLAIN_INFO),
-    "padded_big_endian": ("depth/image", lambda depth: raw(depth, padding=6, big_endian=True), PLAIN_INFO),
+    "padded_big_endian": (
+        "depth/image",
+        lambda depth: raw(depth, padding=6, big_endian=True),
+        PLAIN_INFO,
+    ),
     "only_p": ("depth/image", raw, calibration(VGA, k=[0.0] * 9)),
     "png": ("depth/image/compressedDepth", compressed, PLAIN_INFO),
-    "unlabelled_float_png": ("depth/image/compressedDepth", lambda depth: compressed(metres(depth), ""), PLAIN_INFO),
+    "unlabelled_float_png": (
+        "depth/image/compressedDepth",
+        lambda depth: compressed(metres(depth), ""),
+        PLAIN_INFO,
+    ),
     "rvl": ("depth/image/compressedDepth", lambda depth: compressed(depth, "rvl"), PLAIN_INFO),
 }
 
@@ -78,7 +105,10 @@ LENSES = {
     "equidistant": {"lens": FISHEYE},
     "hd": {"lens": HD},
     "small": {"lens": SMALL},
-    "binned": {"encode": lambda depth: raw(depth[::2, ::2]), "info": calibration(VGA, binning_x=2, binning_y=2)},
+    "binned": {
+        "encode": lambda depth: raw(depth[::2, ::2]),
+        "info": calibration(VGA, binning_x=2, binning_y=2),
+    },
     "binned_region": {
         "encode": lambda depth: raw(depth[20:460:2, 60:600:2]),
         "info": calibration(VGA, binning_x=2, binning_y=2, roi=region(60, 20, 540, 440)),
@@ -87,7 +117,9 @@ LENSES = {
 
 
 @pytest.mark.parametrize("name", LENSES)
-def test_lens_resolution_and_binning_add_at_most_two_millimetres(plain, probe, name, record_property):
+def test_lens_resolution_and_binning_add_at_most_two_millimetres(
+    plain, probe, name, record_property
+):
     extra = error(tracked_joints(probe, **LENSES[name])) - error(plain)
     record_property("extra_error_mm", 1000 * extra)
     assert extra <= 0.002
@@ -99,7 +131,9 @@ def test_a_best_effort_camera_is_heard(probe):
 
 def test_a_reliable_camera_is_heard_reliably(probe):
     Camera(probe, SMALL_INFO).connect(BARE_WALL)
-    (subscription,) = probe.wait_for(lambda: probe.node.get_subscriptions_info_by_topic("/shared/depth/image"))
+    (subscription,) = probe.wait_for(
+        lambda: probe.node.get_subscriptions_info_by_topic("/shared/depth/image")
+    )
     assert subscription.qos_profile.reliability == RELIABLE.reliability
 
 
@@ -129,10 +163,13 @@ def test_a_camera_may_restart_with_another_qos(probe):
 
 def test_the_shipped_dds_profile_gives_a_publisher_room_for_large_images(probe, monkeypatch):
     monkeypatch.setenv(
-        "FASTRTPS_DEFAULT_PROFILES_FILE", str(Path(__file__).parents[2] / "config/fastdds_large_images.xml")
+        "FASTRTPS_DEFAULT_PROFILES_FILE",
+        str(Path(__file__).parents[2] / "config/fastdds_large_images.xml"),
     )
     answers = probe.record(HandArray, "hands")
     with NodeProcess("simulated_camera_node", "/shared", fps=5) as camera:
         probe.wait_for(lambda: answers)
         mappings = psutil.Process(camera.process.pid).memory_maps()
-    assert max(mapping.size for mapping in mappings if mapping.path.startswith("/dev/shm/")) >= 2**24
+    assert (
+        max(mapping.size for mapping in mappings if mapping.path.startswith("/dev/shm/")) >= 2**24
+    )

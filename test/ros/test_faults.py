@@ -31,15 +31,21 @@ os.kill(os.getpid(), signal.SIGSTOP)
 
 def test_with_no_camera_the_log_and_diagnostics_list_the_depth_topics(probe, controls, shared_node):
     probe.node.create_publisher(Image, "/elsewhere/my_depth", 1)
-    status = probe.wait_for(lambda: controls.said("No known driver's depth topic", "/elsewhere/my_depth"))
+    status = probe.wait_for(
+        lambda: controls.said("No known driver's depth topic", "/elsewhere/my_depth")
+    )
     assert status.level == status.ERROR and status.message in shared_node.log
 
 
 def test_of_several_cameras_none_is_guessed(probe, controls):
-    cameras = [Camera(probe, SMALL_INFO, topic) for topic in ("a/depth/image_raw", "b/stereo/image_raw")]
+    cameras = [
+        Camera(probe, SMALL_INFO, topic) for topic in ("a/depth/image_raw", "b/stereo/image_raw")
+    ]
     controls.restart()
     words = ("Several cameras", "/shared/a/depth/image_raw", "/shared/b/stereo/image_raw")
-    cameras[0].stream_until(BARE_WALL, lambda: sum(all(w in s.message for w in words) for s in controls.statuses) > 1)
+    cameras[0].stream_until(
+        BARE_WALL, lambda: sum(all(w in s.message for w in words) for s in controls.statuses) > 1
+    )
     assert not cameras[0].answers
 
 
@@ -48,7 +54,9 @@ def test_another_camera_does_not_take_over_from_one_that_stops(probe, controls):
     first.connect(BARE_WALL)
     first.unplug()
     second = Camera(probe, SMALL_INFO, "b/stereo/image_raw")
-    second.stream_until(BARE_WALL, lambda: controls.said("Nothing publishes", "/shared/b/stereo/image_raw"))
+    second.stream_until(
+        BARE_WALL, lambda: controls.said("Nothing publishes", "/shared/b/stereo/image_raw")
+    )
     assert second.images.get_subscription_count() == 0
 
 
@@ -64,19 +72,34 @@ BAD_FRAMES = {
     "colour": (raw(np.zeros((240, 320, 3), np.uint8), "rgb8"), SMALL_INFO, ["rgb8", "depth topic"]),
     "shrunk": (raw(np.ones((120, 160), np.uint16)), SMALL_INFO, ["160 x 120", "320 x 240"]),
     "huge": (BARE_WALL | {"width": 5000}, SMALL_INFO, ["5000 x 240"]),
-    "millimetres_as_metres": (raw(np.full((240, 320), 600, np.float32)), SMALL_INFO, ["millimetres"]),
-    "uncalibrated": (BARE_WALL, SMALL_INFO | {"k": [0.0] * 9, "p": [0.0] * 12}, ["neither K nor P"]),
+    "millimetres_as_metres": (
+        raw(np.full((240, 320), 600, np.float32)),
+        SMALL_INFO,
+        ["millimetres"],
+    ),
+    "uncalibrated": (
+        BARE_WALL,
+        SMALL_INFO | {"k": [0.0] * 9, "p": [0.0] * 12},
+        ["neither K nor P"],
+    ),
 }
 
 
 @pytest.mark.parametrize("name", BAD_FRAMES)
-def test_bad_frames_clear_the_hands_and_are_refused_by_name_at_a_throttled_rate(probe, controls, shared_node, name):
+def test_bad_frames_clear_the_hands_and_are_refused_by_name_at_a_throttled_rate(
+    probe, controls, shared_node, name
+):
     image, info, words = BAD_FRAMES[name]
     camera = Camera(probe, SMALL_INFO)
     assert camera.play(images()[:RECOVERY_FRAMES])[-1].hands
     camera.info, logged = info, len(shared_node.log)
     camera.stream_until(
-        image, lambda: controls.said(*words) and controls.figure("refused_frames") > 5 and not camera.answers[-1].hands
+        image,
+        lambda: (
+            controls.said(*words)
+            and controls.figure("refused_frames") > 5
+            and not camera.answers[-1].hands
+        ),
     )
     assert 0 < shared_node.log[logged:].count("Refused") < controls.figure("refused_frames") / 2
     camera.info = SMALL_INFO
@@ -117,7 +140,9 @@ def test_a_burst_is_dropped_down_to_its_newest_frame(probe, controls):
     for _ in range(300):
         camera.send(frames[RECOVERY_FRAMES], PERIOD_NS // 10)
     probe.wait_for(lambda: nanoseconds(camera.answers[-1]) == camera.stamp_ns, "the newest frame")
-    stamps = [stamp for stamp in map(nanoseconds, camera.answers) if first < stamp <= camera.stamp_ns]
+    stamps = [
+        stamp for stamp in map(nanoseconds, camera.answers) if first < stamp <= camera.stamp_ns
+    ]
     assert stamps == sorted(stamps) and len(set(stamps)) < 300
     probe.wait_for(lambda: controls.figure("dropped_frames"), "the drops to be reported")
 
@@ -126,14 +151,19 @@ def test_diagnostics_give_rate_and_latency(probe, controls):
     status = Camera(probe, SMALL_INFO).stream_until(images()[0], lambda: controls.said("Tracking"))
     values = {value.key: value.value for value in status.values}
     assert status.level == status.OK and values["depth_topic"] == "/shared/depth/image"
-    assert float(values["rate_hz"]) > 0 and float(values["latency_ms"]) >= float(values["processing_ms"]) > 0
+    assert (
+        float(values["rate_hz"]) > 0
+        and float(values["latency_ms"]) >= float(values["processing_ms"]) > 0
+    )
 
 
 def test_a_stalled_subscriber_does_not_stall_tracking(probe):
     camera = Camera(probe, SMALL_INFO)
     with subprocess.Popen([sys.executable, "-c", STALLING_SUBSCRIBER]) as subscriber:
         try:
-            camera.stream_until(BARE_WALL, lambda: psutil.Process(subscriber.pid).status() == psutil.STATUS_STOPPED)
+            camera.stream_until(
+                BARE_WALL, lambda: psutil.Process(subscriber.pid).status() == psutil.STATUS_STOPPED
+            )
             answers = camera.play((images() + images()[::-1]) * 2)
         finally:
             subscriber.send_signal(signal.SIGCONT)

@@ -18,7 +18,9 @@ from ipnet_ros.tracking.options import TrackerOptions
 
 def test_every_parameter_is_described(probe):
     names = [field.name for options in (NodeSettings, TrackerOptions) for field in fields(options)]
-    described = probe.call(DescribeParameters, "hand_pose/describe_parameters", names=names).descriptors
+    described = probe.call(
+        DescribeParameters, "hand_pose/describe_parameters", names=names
+    ).descriptors
     assert [descriptor.name for descriptor in described if descriptor.description] == names
     assert described[names.index("max_hands")].integer_range
 
@@ -42,7 +44,11 @@ def test_a_bad_change_is_refused_and_tracking_goes_on(probe, controls, name, val
 
 def test_parameters_change_while_running(probe, controls):
     camera = Camera(probe, SMALL_INFO)
-    changes = {"frame_id": "true_optical_frame", "include_mesh": True, "workspace": [5, 5, 5, 6, 6, 6]}
+    changes = {
+        "frame_id": "true_optical_frame",
+        "include_mesh": True,
+        "workspace": [5, 5, 5, 6, 6, 6],
+    }
     try:
         assert all(controls.set(name, value).successful for name, value in changes.items())
         answer = camera.play(images()[:10])[-1]
@@ -57,13 +63,17 @@ def test_parameters_change_while_running(probe, controls):
 def test_images_without_a_frame_are_tracked_with_a_warning(probe, controls):
     camera = Camera(probe, SMALL_INFO)
     camera.frame_id = ""
-    assert camera.stream_until(BARE_WALL, lambda: controls.said("set the parameter frame_id") and camera.answers)
+    assert camera.stream_until(
+        BARE_WALL, lambda: controls.said("set the parameter frame_id") and camera.answers
+    )
 
 
 def test_an_impossible_transition_is_refused_and_the_node_lives(probe, controls, shared_node):
     client = probe.node.create_client(ChangeState, "hand_pose/change_state")
     probe.wait_for(client.service_is_ready)
-    answer = client.call_async(ChangeState.Request(transition=Transition(id=Transition.TRANSITION_CONFIGURE)))
+    answer = client.call_async(
+        ChangeState.Request(transition=Transition(id=Transition.TRANSITION_CONFIGURE))
+    )
     probe.wait_for(lambda: answer.done() or "Refused a lifecycle request" in shared_node.log)
     assert controls.state == "active"
 
@@ -71,7 +81,9 @@ def test_an_impossible_transition_is_refused_and_the_node_lives(probe, controls,
 def test_a_managed_node_on_remapped_topics_and_simulated_time_runs_from_start_to_ctrl_c():
     remap = ["-r", "depth/image:=/lab/range"]
     with (
-        NodeProcess("hand_pose_node", "/managed", remap, autostart=False, use_sim_time=True, max_hand=1) as node,
+        NodeProcess(
+            "hand_pose_node", "/managed", remap, autostart=False, use_sim_time=True, max_hand=1
+        ) as node,
         Probe("/managed") as probe,
     ):
         controls, camera = Controls(probe), Camera(probe, SMALL_INFO, "/lab/range")
@@ -81,10 +93,14 @@ def test_a_managed_node_on_remapped_topics_and_simulated_time_runs_from_start_to
 
         controls.change_state("activate")
         assert camera.play(images()[:10])[-1].hands
-        probe.wait_for(lambda: not camera.answers[-1].hands, "the hands to clear while /clock stands still")
+        probe.wait_for(
+            lambda: not camera.answers[-1].hands, "the hands to clear while /clock stands still"
+        )
         clock, now = probe.node.create_publisher(Clock, "/clock", 1), Clock()
         now.clock.sec = camera.stamp_ns // 10**9 + 1000
-        camera.stream_until(BARE_WALL, lambda: clock.publish(now) or 8e5 < controls.figure("age_ms") < 1e6)
+        camera.stream_until(
+            BARE_WALL, lambda: clock.publish(now) or 8e5 < controls.figure("age_ms") < 1e6
+        )
 
         controls.change_state("deactivate", "cleanup", "configure", "activate")
         assert camera.play(images()[:10])[-1].hands
@@ -109,9 +125,12 @@ def test_two_simulated_cameras_in_two_namespaces_do_not_collide(probe):
         camera.process.send_signal(signal.SIGTERM)
         assert (camera.process.wait(PATIENCE_S), node.stop()) == (0, 0)
     assert wrists() == {
-        (f"{name}/simulated_camera_optical_frame", f"{name}/right_hand_wrist") for name in ("shared", "second")
+        (f"{name}/simulated_camera_optical_frame", f"{name}/right_hand_wrist")
+        for name in ("shared", "second")
     }
-    assert {answer.header.frame_id for answer in second} == {"second/simulated_camera_optical_frame"}
+    assert {answer.header.frame_id for answer in second} == {
+        "second/simulated_camera_optical_frame"
+    }
 
 
 @pytest.mark.parametrize(

@@ -12,7 +12,9 @@ from ipnet_ros.ros.settings import NodeSettings
 
 
 def test_subscribers_get_an_objects_pose_frame_and_mesh_and_then_its_deletion():
-    mug = HeldObject("mug", np.array([[1.0, 0, 0, 0.1], [0, 1, 0, 0], [0, 0, 1, 0.5], [0, 0, 0, 1]]), 0.9)
+    mug = HeldObject(
+        "mug", np.array([[1.0, 0, 0, 0.1], [0, 1, 0, 0], [0, 0, 1, 0.5], [0, 0, 0, 1]]), 0.9
+    )
     with Probe("/held") as probe:
         outputs, stamps = Outputs(probe.node), iter(range(1, 10**9))
         poses, tf = probe.record(PoseStamped, "hands/object/pose"), probe.record(TFMessage, "/tf")
@@ -20,11 +22,17 @@ def test_subscribers_get_an_objects_pose_frame_and_mesh_and_then_its_deletion():
 
         def has_all_arrived():
             outputs.publish(NodeSettings(), make_header(next(stamps), "camera"), [], objects=[mug])
-            return poses and markers and any(each.transforms[0].child_frame_id == "held/object_mug" for each in tf)
+            return (
+                poses
+                and markers
+                and any(each.transforms[0].child_frame_id == "held/object_mug" for each in tf)
+            )
 
         probe.wait_for(has_all_arrived)
         outputs.clear(NodeSettings())
         probe.wait_for(lambda: markers[-1].markers[0].action == Marker.DELETE)
     assert poses[0].header.frame_id == "camera"
     np.testing.assert_array_equal(xyz([poses[0].pose.position])[0], mug.pose[:3, 3])
-    np.testing.assert_allclose(xyz(markers[0].markers[0].points), mug.mesh.vertices[mug.mesh.faces].reshape(-1, 3))
+    np.testing.assert_allclose(
+        xyz(markers[0].markers[0].points), mug.mesh.vertices[mug.mesh.faces].reshape(-1, 3)
+    )

@@ -15,8 +15,15 @@ PARAMETERS = [field for options in (NodeSettings, TrackerOptions) for field in f
 
 
 def reference_row(field):
-    allowed = ", ".join(field.metadata.get("choices", ())) or " to ".join(map(str, field.metadata.get("range", ())))
-    cells = (f"`{field.name}`", f"`{json.dumps(field.default)}`", allowed, field.metadata["description"])
+    allowed = ", ".join(field.metadata.get("choices", ())) or " to ".join(
+        map(str, field.metadata.get("range", ()))
+    )
+    cells = (
+        f"`{field.name}`",
+        f"`{json.dumps(field.default)}`",
+        allowed,
+        field.metadata["description"],
+    )
     return f"| {' | '.join(cells)} | {'no' if field.metadata.get('read_only') else 'yes'} |"
 
 
@@ -26,7 +33,9 @@ def test_the_manual_has_each_parameters_row():
 
 
 def test_the_parameter_file_holds_the_defaults():
-    shipped = yaml.safe_load((CHECKOUT / "config" / "hand_pose.yaml").read_text())["/**"]["ros__parameters"]
+    shipped = yaml.safe_load((CHECKOUT / "config" / "hand_pose.yaml").read_text())["/**"][
+        "ros__parameters"
+    ]
     # ROS cannot read an empty list.
     assert shipped == {field.name: field.default for field in PARAMETERS if field.default != ()}
 

@@ -53,7 +53,9 @@ def image(side="right", index=0, seed=1):
 def nodes(namespace, finger_type=JointState, **parameters):
     with (
         NodeProcess("hand_pose_node", namespace, device="cpu") as tracker,
-        NodeProcess("teleop_node", namespace, base_from_camera=HALF_ROUND, **PATIENT, **parameters) as teleop,
+        NodeProcess(
+            "teleop_node", namespace, base_from_camera=HALF_ROUND, **PATIENT, **parameters
+        ) as teleop,
         Probe(namespace) as probe,
     ):
         rig = Rig(probe, calibration(VGA), finger_type, uses_joy="joy_button" in parameters)
@@ -73,29 +75,45 @@ def hold(rig, shown, condition):
     raise AssertionError(f"the robot is at {rig.joints} with opening {rig.openings[-1].data}")
 
 
-@pytest.mark.parametrize(("side", "finger_type"), [("right", JointState), ("left", Float64MultiArray)])
+@pytest.mark.parametrize(
+    ("side", "finger_type"), [("right", JointState), ("left", Float64MultiArray)]
+)
 def test_a_hand_that_opens_closes_and_pinches_drives_the_robot(tmp_path, side, finger_type):
     pytest.importorskip("dex_retargeting")
-    parameters = {"retarget": write_robot_hand(tmp_path, side), "max_joint_speed": 10, "max_gripper_speed": 10}
+    parameters = {
+        "retarget": write_robot_hand(tmp_path, side),
+        "max_joint_speed": 10,
+        "max_gripper_speed": 10,
+    }
     if finger_type is Float64MultiArray:
-        parameters |= {"finger_message": "Float64MultiArray", "joint_names": JOINTS, "joy_button": JOY_BUTTON}
+        parameters |= {
+            "finger_message": "Float64MultiArray",
+            "joint_names": JOINTS,
+            "joy_button": JOY_BUTTON,
+        }
     images = [image(side, index) for index in range(0, 100, 2)]
 
     def curls():
         return np.array([curl(rig.joints, finger) for finger in FINGERS])
 
     poses = {
-        "open": lambda: curls().max() < 0.9 and rig.joints["thumb_swing"] < 0.8 and rig.openings[-1].data > 0.8,
+        "open": lambda: (
+            curls().max() < 0.9 and rig.joints["thumb_swing"] < 0.8 and rig.openings[-1].data > 0.8
+        ),
         "fist": lambda: curls().min() > 2.0,
         "pinch": lambda: (
-            curls()[0] > curls()[1:].max() + 0.5 and rig.joints["thumb_swing"] > 0.8 and rig.openings[-1].data < 0.2
+            curls()[0] > curls()[1:].max() + 0.5
+            and rig.joints["thumb_swing"] > 0.8
+            and rig.openings[-1].data < 0.2
         ),
     }
     with nodes(f"/{side}", finger_type, **parameters) as (rig, _, _):
         rig.engage(images[0])
         rig.probe.wait_for(lambda: rig.fingers and rig.openings)
         first = rig.fingers[0]
-        assert list(first.position if finger_type is JointState else first.data) == [0.3] * len(JOINTS)
+        assert list(first.position if finger_type is JointState else first.data) == [0.3] * len(
+            JOINTS
+        )
         for index, shown in enumerate(images):
             rig.show(shown)
             if index % 15 == 4:
@@ -105,8 +123,12 @@ def test_a_hand_that_opens_closes_and_pinches_drives_the_robot(tmp_path, side, f
 def assert_stays_stopped(rig, shown, reason):
     rig.camera.stream_until(shown, lambda: rig.state.startswith("stopped"))
     assert reason in rig.state
-    rig.probe.wait_for(lambda: not xyz([rig.twists[-1].twist.linear, rig.twists[-1].twist.angular]).any(), "a halt")
-    rig.stream_for(shown, 0.3)  # Topics are not ordered among themselves, so the last commands may trail the state.
+    rig.probe.wait_for(
+        lambda: not xyz([rig.twists[-1].twist.linear, rig.twists[-1].twist.angular]).any(), "a halt"
+    )
+    rig.stream_for(
+        shown, 0.3
+    )  # Topics are not ordered among themselves, so the last commands may trail the state.
     count = rig.command_count
     rig.stream_for(shown, 0.5)
     assert rig.command_count == count and rig.state.startswith("stopped")
@@ -138,7 +160,10 @@ def test_the_arm_starts_at_the_tool_and_every_fault_stops_it_for_good():
         hold(
             rig,
             later[-1],
-            lambda: np.linalg.norm(xyz([rig.tool.position]) - expected) < np.linalg.norm(wrist_shift) / 2,
+            lambda: (
+                np.linalg.norm(xyz([rig.tool.position]) - expected)
+                < np.linalg.norm(wrist_shift) / 2
+            ),
         )
 
         # Another person's hand comes to the same place.
@@ -174,5 +199,6 @@ def test_a_wrong_parameter_stops_start_up_with_one_line():
     with NodeProcess("teleop_node", "/wrong", base_from_camera=[0.0, 0.0, 3.14]) as teleop:
         assert teleop.process.wait(120) == 1
         assert (
-            teleop.log.strip() == "error: base_from_camera must be a unit quaternion x, y, z, w, not [0.0, 0.0, 3.14]"
+            teleop.log.strip()
+            == "error: base_from_camera must be a unit quaternion x, y, z, w, not [0.0, 0.0, 3.14]"
         )

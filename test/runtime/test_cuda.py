@@ -22,7 +22,9 @@ def exact(path):
 
 
 def test_replays_give_the_float_graphs_joints_in_batches_of_any_size():
-    samples = [s for n in range(60) if (s := pose_sample(VALIDATION_START + n, 96))["pose_weight"] == 1]
+    samples = [
+        s for n in range(60) if (s := pose_sample(VALIDATION_START + n, 96))["pose_weight"] == 1
+    ]
     crops, network = (
         np.array([sample["crop"] for sample in samples]),
         load_network(ASSETS / "ipnet.safetensors", "cuda"),
@@ -33,10 +35,15 @@ def test_replays_give_the_float_graphs_joints_in_batches_of_any_size():
 
 
 def test_the_detector_takes_overviews_of_new_sizes():
-    network, reference = load_network(ASSETS / "detector.safetensors", "cuda"), exact(ASSETS / "detector.safetensors")
+    network, reference = (
+        load_network(ASSETS / "detector.safetensors", "cuda"),
+        exact(ASSETS / "detector.safetensors"),
+    )
     for shape in ([6, 96, 176], [6, 112, 144], [6, 96, 176]):
         overview = probe_input(shape)
-        np.testing.assert_allclose(network(overview)["heat"], reference(overview)["heat"], rtol=0.02, atol=0.05)
+        np.testing.assert_allclose(
+            network(overview)["heat"], reference(overview)["heat"], rtol=0.02, atol=0.05
+        )
 
 
 def test_a_worker_thread_tracks_on_cuda_within_half_a_millimetre_of_the_cpu():
@@ -48,7 +55,9 @@ def test_a_worker_thread_tracks_on_cuda_within_half_a_millimetre_of_the_cpu():
             found, expected = worker.submit(on_cuda.track, *frame).result(), on_cpu.track(*frame)
             joints = {hand.side: hand.joints for hand in found}
             gaps += [
-                np.linalg.norm(joints[hand.side] - hand.joints, axis=1) for hand in expected if hand.side in joints
+                np.linalg.norm(joints[hand.side] - hand.joints, axis=1)
+                for hand in expected
+                if hand.side in joints
             ]
     assert len(gaps) > 110
     assert np.mean(gaps) < 0.0005

@@ -19,11 +19,17 @@ from ipnet_ros.tracking.estimator_choice import ASSETS
 
 def test_the_shipped_8_bit_graph_is_within_a_third_of_a_millimetre_as_accurate():
     weights = read_weights(ASSETS / "ipnet.safetensors")
-    samples = [s for n in range(300) if (s := pose_sample(VALIDATION_START + n, 96))["pose_weight"] == 1]
+    samples = [
+        s for n in range(300) if (s := pose_sample(VALIDATION_START + n, 96))["pose_weight"] == 1
+    ]
     crops, truth = (np.array([sample[name] for sample in samples]) for name in ("crop", "joints"))
-    fast, exact = (OnnxRunner(each)(crops)["joints"] for each in (weights, replace(weights, fast_graph=b"")))
+    fast, exact = (
+        OnnxRunner(each)(crops)["joints"] for each in (weights, replace(weights, fast_graph=b""))
+    )
     assert not np.array_equal(fast, exact)
-    fast_error, exact_error = (np.linalg.norm(joints - truth, axis=2).mean() for joints in (fast, exact))
+    fast_error, exact_error = (
+        np.linalg.norm(joints - truth, axis=2).mean() for joints in (fast, exact)
+    )
     assert (fast_error - exact_error) * CUBE_HALF_M < 0.0003
 
 
@@ -31,13 +37,17 @@ def test_the_keypoint_transformer_in_8_bits_is_as_accurate_and_stores_its_matric
     weights = read_weights(ASSETS / "keypoint_transformer.safetensors")
     samples = [pair_sample(VALIDATION_START + n, 128, 32) for n in range(100)]
     crops = np.array([with_object(sample["crop"], sample["object"]) for sample in samples])
-    truth, present = (np.array([sample[name] for sample in samples]) for name in ("joints", "present"))
+    truth, present = (
+        np.array([sample[name] for sample in samples]) for name in ("joints", "present")
+    )
     fast, exact = (
         np.median(np.linalg.norm(OnnxRunner(each)(crops)["joints"] - truth, axis=3)[present > 0])
         for each in (weights, replace(weights, fast_graph=b""))
     )
     assert fast != exact and fast - exact < 0.0003
-    assert len(weights.fast_graph) < sum(array.nbytes for array in weights.parameters.values()) * 0.75
+    assert (
+        len(weights.fast_graph) < sum(array.nbytes for array in weights.parameters.values()) * 0.75
+    )
 
 
 def test_crops_give_the_same_joints_in_pairs_as_one_by_one():
@@ -57,13 +67,21 @@ def test_a_detector_in_8_bits_takes_any_size_and_a_gpu_gets_its_rounding(tmp_pat
         OnnxRunner(weights)(overviews)["fields"], OnnxRunner(rounded)(overviews)["fields"], atol=0.1
     )
 
-    stored = map(onnx.numpy_helper.to_array, onnx.load_from_string(weights.fast_graph).graph.initializer)
+    stored = map(
+        onnx.numpy_helper.to_array, onnx.load_from_string(weights.fast_graph).graph.initializer
+    )
     in_8_bits = [np.abs(array) for array in stored if array.dtype == np.int8 and array.ndim == 4]
-    changed = [np.abs(new) for name, new in rounded.parameters.items() if (new != weights.parameters[name]).any()]
+    changed = [
+        np.abs(new)
+        for name, new in rounded.parameters.items()
+        if (new != weights.parameters[name]).any()
+    ]
     assert len(changed) == len(in_8_bits) == 8
     for kernel in changed:
         steps = 64 * kernel / kernel.max(axis=(1, 2, 3), keepdims=True)
-        assert any(each.shape == steps.shape and np.abs(each - steps).mean() < 0.01 for each in in_8_bits)
+        assert any(
+            each.shape == steps.shape and np.abs(each - steps).mean() < 0.01 for each in in_8_bits
+        )
 
 
 def test_hands_tracked_in_8_bits_are_within_half_a_millimetre_of_those_from_a_gpus_parameters():

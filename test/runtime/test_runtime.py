@@ -36,7 +36,11 @@ def assert_same(found, expected, tolerance=1e-4):
     ("kind", "changes", "shape"),
     [
         ("ipnet", {}, (4, 32, 32)),
-        ("ipnet", {"grid_points": False, "residual_votes": False, "hand_model_stages": [0, 1]}, (4, 32, 32)),
+        (
+            "ipnet",
+            {"grid_points": False, "residual_votes": False, "hand_model_stages": [0, 1]},
+            (4, 32, 32),
+        ),
         ("detector", {}, (6, 48, 208)),
     ],
 )
@@ -55,13 +59,19 @@ def test_onnx_runtime_gives_torchs_answer(tmp_path, kind, changes, shape):
 
 def test_the_file_describes_itself_and_holds_its_parameters_once(pose_file):
     network, weights = load_network(pose_file), read_weights(pose_file)
-    assert (network.config["crop_size"], network.info["kind"], network.info["samples_seen"]) == (32, "ipnet", 123)
+    assert (network.config["crop_size"], network.info["kind"], network.info["samples_seen"]) == (
+        32,
+        "ipnet",
+        123,
+    )
     assert weights.full_precision()["pixel_votes.head.weight"].tobytes() not in weights.graph
 
 
 def test_running_on_a_cpu_never_imports_torch(pose_file):
     script = f"from ipnet_ros.runtime import *; load_network({str(pose_file)!r}); import sys; print(*sys.modules)"
-    modules = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, check=True).stdout.split()
+    modules = subprocess.run(
+        [sys.executable, "-c", script], capture_output=True, text=True, check=True
+    ).stdout.split()
     assert "onnxruntime" in modules
     assert "torch" not in modules
 
@@ -88,10 +98,14 @@ def test_a_newer_file_asks_for_an_upgrade(pose_file, monkeypatch):
         load_network(pose_file)
 
 
-@pytest.mark.parametrize(("field", "complaint"), [("crop_convention", "crops of"), ("hand_model", "hand model")])
+@pytest.mark.parametrize(
+    ("field", "complaint"), [("crop_convention", "crops of"), ("hand_model", "hand model")]
+)
 def test_weights_for_another_crop_or_hand_are_refused(pose_file, tmp_path, field, complaint):
     weights = read_weights(pose_file)
-    write_weights(tmp_path / "other", replace(weights, info=replace(weights.info, **{field: "other"})))
+    write_weights(
+        tmp_path / "other", replace(weights, info=replace(weights.info, **{field: "other"}))
+    )
     with pytest.raises(WeightsError, match=complaint):
         load_network(tmp_path / "other")
 

@@ -26,12 +26,20 @@ def test_poses_keep_their_limits_and_cover_fists_open_hands_and_pinches():
 def test_grasps_touch_the_object_without_sinking_in():
     rng, can = np.random.default_rng(0), solid(CYLINDER, (0, 0, 0), (0.03, 0.03, 0.04))
     grasps = (random_grasp(rng, REST, can) for _ in range(60))
-    gaps = np.array([clearance(spheres_of(joints_of(RIG, REST, angles)), held) for angles, held in grasps])
+    gaps = np.array(
+        [clearance(spheres_of(joints_of(RIG, REST, angles)), held) for angles, held in grasps]
+    )
     assert np.median(np.abs(gaps)) < 0.006
     assert (gaps > -0.012).mean() > 0.95
 
 
 def test_no_arm_goes_through_the_table():
-    scenes = [random_scene(np.random.default_rng(seed), "left", seed % 2 == 0, True) for seed in range(30)]
-    gaps = [min(arm.vertices[:, 2].min() for arm in s.arms) - s.table_height for s in scenes if s.table_height]
+    scenes = [
+        random_scene(np.random.default_rng(seed), "left", seed % 2 == 0, True) for seed in range(30)
+    ]
+    gaps = [
+        min(arm.vertices[:, 2].min() for arm in s.arms) - s.table_height
+        for s in scenes
+        if s.table_height
+    ]
     assert len(gaps) > 10 and min(gaps) == 0

@@ -73,7 +73,9 @@ def test_a_shadow_is_as_wide_as_the_disparity_step():
     assert np.flatnonzero(seen[0] == 0).tolist() == list(range(31, 50))
 
 
-@pytest.mark.parametrize("option", [{"script": "juggle"}, {"sensor": "sonar"}, {"sides": ("up",)}, {"seed": -1}])
+@pytest.mark.parametrize(
+    "option", [{"script": "juggle"}, {"sensor": "sonar"}, {"sides": ("up",)}, {"seed": -1}]
+)
 def test_unknown_choices_are_refused(option):
     with pytest.raises(Error):
         Sequence(**option)

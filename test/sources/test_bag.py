@@ -25,7 +25,12 @@ from ipnet_ros.errors import InputError
 from ipnet_ros.outputs.messages.sensors import make_camera_info, make_image
 from ipnet_ros.sources.calibration import write_calibration
 
-FLAVOURS = [*((kind, None) for kind in BAG_KINDS), ("mcap", "STORAGE"), ("sqlite3", "MESSAGE"), ("ros1", "LZ4")]
+FLAVOURS = [
+    *((kind, None) for kind in BAG_KINDS),
+    ("mcap", "STORAGE"),
+    ("sqlite3", "MESSAGE"),
+    ("ros1", "LZ4"),
+]
 
 
 def camera(count=2, **options):
@@ -34,16 +39,22 @@ def camera(count=2, **options):
 
 def compressed_depth(index):
     fields = compressed(numbered(index))
-    image = message_type("sensor_msgs/CompressedImage")(header(index), fields["format"], np.array(fields["data"]))
+    image = message_type("sensor_msgs/CompressedImage")(
+        header(index), fields["format"], np.array(fields["data"])
+    )
     return f"{DEPTH}/compressedDepth", index, image
 
 
 @pytest.mark.parametrize(("kind", "compression"), [*FLAVOURS, ("sqlite3", "FILE"), ("ros1", "BZ2")])
 def test_every_kind_of_bag_gives_its_frames_and_their_headers(tmp_path, kind, compression):
     frames, faults = read(write_bag(tmp_path, kind, camera(3), compression))
-    assert [frame.stamp_ns for frame in frames] == [START_NS + index * PERIOD_NS for index in range(3)]
+    assert [frame.stamp_ns for frame in frames] == [
+        START_NS + index * PERIOD_NS for index in range(3)
+    ]
     assert all((frame.image.depth == numbered(index)).all() for index, frame in enumerate(frames))
-    assert {(frame.image.intrinsics, frame.frame_id) for frame in frames} == {(LENS, "depth_optical_frame")}
+    assert {(frame.image.intrinsics, frame.frame_id) for frame in frames} == {
+        (LENS, "depth_optical_frame")
+    }
     assert not faults.count
 
 
@@ -101,14 +112,19 @@ def test_several_depth_topics_are_listed_for_a_choice(tmp_path):
 
 
 def test_a_bag_without_depth_lists_its_images(tmp_path):
-    messages = [("/ir/image", 0, make_image(header(0), numbered(0), "mono16")), ("/notes", 0, text("hello"))]
+    messages = [
+        ("/ir/image", 0, make_image(header(0), numbered(0), "mono16")),
+        ("/notes", 0, text("hello")),
+    ]
     with pytest.raises(InputError, match=r"no depth topic.*/ir/image \(mono16\)"):
         read(write_bag(tmp_path, "ros1", messages))
 
 
 def test_another_streams_calibration_is_used_only_when_named(tmp_path):
     path = write_bag(tmp_path, "mcap", camera(info_topic="/camera/color/camera_info"))
-    with pytest.raises(InputError, match=f"has no {INFO}.*--camera-info-topic: /camera/color/camera_info"):
+    with pytest.raises(
+        InputError, match=f"has no {INFO}.*--camera-info-topic: /camera/color/camera_info"
+    ):
         read(path)
     assert read(path, camera_info_topic="/camera/color/camera_info")[0][0].image.intrinsics == LENS
     write_calibration(tmp_path / "lens.yaml", replace(LENS, fx=99), 160, 120)

@@ -46,10 +46,12 @@ header:
 SAVED = {
     "Notepad": b"\xef\xbb\xbf" + CLEAN.replace("\n", "\r\n").encode(),
     "PowerShell": CLEAN.encode("utf-16"),
-    "OpenCV": b"%YAML:1.0\n---\n" + CLEAN.replace("_matrix:", "_matrix: !!opencv-matrix\n  dt: d").encode(),
+    "OpenCV": b"%YAML:1.0\n---\n"
+    + CLEAN.replace("_matrix:", "_matrix: !!opencv-matrix\n  dt: d").encode(),
     "yaml-cpp's exponent": CLEAN.replace("0.00001", "1e-05").encode(),
     "NumPy's rows": CLEAN.replace(
-        "[616.5, 0, 320.5, 0, 617.25, 240, 0, 0, 1]", "[[616.5, 0., 320.5],\n    [0., 617.25, 240.], [0., 0., 1.]]"
+        "[616.5, 0, 320.5, 0, 617.25, 240, 0, 0, 1]",
+        "[[616.5, 0., 320.5],\n    [0., 617.25, 240.], [0., 0., 1.]]",
     ).encode(),
     "quoted and commented": ("# Küche\n" + CLEAN.replace("640", '"640.0"  # px')).encode(),
     "ros2 topic echo": ECHO.encode(),
@@ -68,7 +70,11 @@ def test_a_file_as_people_save_it_reads_like_the_clean_one(name):
         ("616.5", "616,5", "camera_matrix has 10 numbers, not 9"),
         ("616.5", "616.5px", "'616.5px', which is not a number"),
         ("616.5", "0.00188", "fx is 0.00188"),
-        ("0, 320.5, 0, 617.25, 240, 0, 0,", "0, 0, 0, 617.25, 0, 320.5, 240,", r"must be \[fx, 0, cx"),
+        (
+            "0, 320.5, 0, 617.25, 240, 0, 0,",
+            "0, 0, 0, 617.25, 0, 320.5, 240,",
+            r"must be \[fx, 0, cx",
+        ),
         ("0.1, -0.2, 0.00001", "0,1, -0,2, 0,00001", "cols says 5"),
         ("  rows: 1", "\trows: 1", "line 10"),
         (": 640", ":\xc2\xa0640", "non-breaking spaces"),
@@ -92,7 +98,9 @@ def test_a_mistake_is_named_with_its_file(tmp_path, old, new, words):
 
 
 def test_rectified_images_take_the_projection_matrix():
-    assert parse_calibration(CLEAN.encode(), rectified=True) == Intrinsics(600, 600, 320, 240, 640, 480)
+    assert parse_calibration(CLEAN.encode(), rectified=True) == Intrinsics(
+        600, 600, 320, 240, 640, 480
+    )
 
 
 def test_what_is_written_reads_back(tmp_path):
@@ -120,7 +128,10 @@ TOKENS = [
     b"roi: ",
 ]
 EDITS = st.lists(
-    st.tuples(st.integers(0, 400), st.integers(0, 12), st.sampled_from(TOKENS) | st.binary(max_size=3)), max_size=4
+    st.tuples(
+        st.integers(0, 400), st.integers(0, 12), st.sampled_from(TOKENS) | st.binary(max_size=3)
+    ),
+    max_size=4,
 )
 
 

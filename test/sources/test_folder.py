@@ -26,7 +26,9 @@ def save(folder, images):
 WRITERS = {
     "1.png": lambda path, depth: cv2.imwrite(str(path), depth),
     "1.pgm": lambda path, depth: cv2.imwrite(str(path), depth),
-    "low_maximum.pgm": lambda path, depth: path.write_bytes(b"P5\n160 120\n10000\n" + depth.astype(">u2").tobytes()),
+    "low_maximum.pgm": lambda path, depth: path.write_bytes(
+        b"P5\n160 120\n10000\n" + depth.astype(">u2").tobytes()
+    ),
     "1.TIF": lambda path, depth: cv2.imwrite(str(path), depth),
     "big_endian.tiff": lambda path, depth: Image.fromarray(depth.astype(">u2")).save(path),
     "float.tiff": lambda path, depth: Image.fromarray(to_metres(depth)).save(path),
@@ -43,16 +45,27 @@ def test_every_format_gives_the_same_metres(folder, name):
     assert frame.image.intrinsics == LENS and not faults.count
 
 
-@pytest.mark.parametrize("names", [("f1", "f2", "F10"), ("1700000000.25", "1700000000.5", "1700000001.0")])
+@pytest.mark.parametrize(
+    "names", [("f1", "f2", "F10"), ("1700000000.25", "1700000000.5", "1700000001.0")]
+)
 def test_frames_come_in_natural_order_stamped_by_the_rate(folder, names):
-    frames, _ = read(save(folder, {f"{name}.png": numbered(index) for index, name in enumerate(names)}), fps=10)
+    frames, _ = read(
+        save(folder, {f"{name}.png": numbered(index) for index, name in enumerate(names)}), fps=10
+    )
     assert numbers(frames) == [0, 1, 2] and [frame.stamp for frame in frames] == [0, 0.1, 0.2]
 
 
 def test_other_files_beside_the_depth_are_skipped(folder):
     for index in (1, 2):
-        others = {f"colour_{index}.png": COLOUR, f"{index}.jpg": COLOUR, f"mask_{index}.png": COLOUR[..., 0]}
-        save(folder, {f"depth_{index}.png": numbered(index), f"ir_{index}.png": numbered(9), **others})
+        others = {
+            f"colour_{index}.png": COLOUR,
+            f"{index}.jpg": COLOUR,
+            f"mask_{index}.png": COLOUR[..., 0],
+        }
+        save(
+            folder,
+            {f"depth_{index}.png": numbered(index), f"ir_{index}.png": numbered(9), **others},
+        )
     np.save(folder / "intrinsics.npy", np.eye(3))
     (folder / "._depth_1.png").write_bytes(b"macOS")
     (folder / "colour_3.png").write_bytes(b"")
@@ -88,7 +101,10 @@ def test_a_depth_scale_applies_to_16_bit_images(folder):
     [
         ({}, "has no depth images"),
         ({"1.png": COLOUR}, "colour or 8-bit"),
-        ({"1.png": np.ones((60, 80), np.uint16)}, "1.png: the image is 80 x 60, but its intrinsics are for 160 x 120"),
+        (
+            {"1.png": np.ones((60, 80), np.uint16)},
+            "1.png: the image is 80 x 60, but its intrinsics are for 160 x 120",
+        ),
         ({"1.png": np.ones((8, 5000), np.uint16)}, "5000 x 8"),
         ({"1.tiff": numbered(1).astype(np.float32)}, "is it millimetres"),
     ],

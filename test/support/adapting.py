@@ -14,7 +14,10 @@ LENS = Intrinsics(250, 250, 119.5, 79.5, 240, 160)
 def gestures(side="right"):
     """(image, true hand) for each of 24 frames."""
     sequence = Sequence(0, "gestures", (side,), "ideal", LENS)
-    return [(DepthFrame(depth, LENS), hand) for depth, (hand,) in (sequence.frame(n / 30) for n in range(24))]
+    return [
+        (DepthFrame(depth, LENS), hand)
+        for depth, (hand,) in (sequence.frame(n / 30) for n in range(24))
+    ]
 
 
 def true_sightings(side="right"):

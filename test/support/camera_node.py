@@ -34,17 +34,25 @@ def xyz(points):
 class Camera:
     """Images and calibrations are the field dictionaries of `support.drivers`. With `info` None, none is sent."""
 
-    def __init__(self, probe, info, topic="depth/image", qos=RELIABLE, info_qos=None, info_topic=None):
+    def __init__(
+        self, probe, info, topic="depth/image", qos=RELIABLE, info_qos=None, info_topic=None
+    ):
         self.info, self.frame_id, self.info_lag_ns = info, FRAME_ID, 0
         self.stamp_ns = 10**18 + next(_serials) * 10**13
         self.answers = probe.record(HandArray, "hands")
-        self._probe, self._topic, self._info_topic = probe, topic, info_topic or camera_info_topic(topic)
+        self._probe, self._topic, self._info_topic = (
+            probe,
+            topic,
+            info_topic or camera_info_topic(topic),
+        )
         self._type = CompressedImage if topic.endswith("compressedDepth") else Image
         self.plug_in(qos, info_qos)
 
     def plug_in(self, qos, info_qos=None):
         self.images = self._probe.node.create_publisher(self._type, self._topic, qos)
-        self.infos = self._probe.node.create_publisher(CameraInfo, self._info_topic, info_qos or qos)
+        self.infos = self._probe.node.create_publisher(
+            CameraInfo, self._info_topic, info_qos or qos
+        )
 
     def unplug(self):
         self._probe.node.destroy_publisher(self.images)
@@ -52,7 +60,9 @@ class Camera:
 
     def send_info(self):
         fields = self.info | {"roi": RegionOfInterest(**self.info["roi"])}
-        self.infos.publish(CameraInfo(header=self._header(self.stamp_ns - self.info_lag_ns), **fields))
+        self.infos.publish(
+            CameraInfo(header=self._header(self.stamp_ns - self.info_lag_ns), **fields)
+        )
 
     def send(self, image, step_ns=PERIOD_NS):
         self.stamp_ns += step_ns
@@ -89,10 +99,14 @@ class Camera:
         return [self.show(image) for image in images]
 
     def _answer_after(self, seen):
-        return next((answer for answer in self.answers[seen:] if nanoseconds(answer) == self.stamp_ns), None)
+        return next(
+            (answer for answer in self.answers[seen:] if nanoseconds(answer) == self.stamp_ns), None
+        )
 
     def _header(self, stamp_ns):
-        return Header(stamp=Time(sec=stamp_ns // 10**9, nanosec=stamp_ns % 10**9), frame_id=self.frame_id)
+        return Header(
+            stamp=Time(sec=stamp_ns // 10**9, nanosec=stamp_ns % 10**9), frame_id=self.frame_id
+        )
 
 
 class Controls:
@@ -109,7 +123,9 @@ class Controls:
 
     def change_state(self, *labels):
         for label in labels:
-            self._probe.call(ChangeState, "hand_pose/change_state", transition=Transition(label=label))
+            self._probe.call(
+                ChangeState, "hand_pose/change_state", transition=Transition(label=label)
+            )
 
     def restart(self):
         self.change_state("deactivate", "activate")
@@ -119,11 +135,21 @@ class Controls:
 
     @property
     def statuses(self):
-        return [status for report in self._reports for status in report.status if status.name == self._name]
+        return [
+            status
+            for report in self._reports
+            for status in report.status
+            if status.name == self._name
+        ]
 
     def said(self, *words):
-        return next((status for status in self.statuses if all(word in status.message for word in words)), None)
+        return next(
+            (status for status in self.statuses if all(word in status.message for word in words)),
+            None,
+        )
 
     def figure(self, key):
-        values = {value.key: value.value for value in self.statuses[-1].values} if self.statuses else {}
+        values = (
+            {value.key: value.value for value in self.statuses[-1].values} if self.statuses else {}
+        )
         return float(values.get(key, 0))

@@ -14,12 +14,17 @@ def metres(millimetres, invalid=np.nan):
 
 def raw(depth, encoding=None, padding=0, big_endian=False):
     height, width = depth.shape[:2]
-    rows = depth.astype(depth.dtype.newbyteorder(">" if big_endian else "<")).reshape(height, -1).view(np.uint8)
+    rows = (
+        depth.astype(depth.dtype.newbyteorder(">" if big_endian else "<"))
+        .reshape(height, -1)
+        .view(np.uint8)
+    )
     rows = np.pad(rows, ((0, 0), (0, padding)), constant_values=0x7F)
     return {
         "width": width,
         "height": height,
-        "encoding": encoding or {"uint16": "16UC1", "float32": "32FC1", "float64": "64FC1"}[depth.dtype.name],
+        "encoding": encoding
+        or {"uint16": "16UC1", "float32": "32FC1", "float64": "64FC1"}[depth.dtype.name],
         "is_bigendian": int(big_endian),
         "step": rows.shape[1],
         "data": array("B", rows.tobytes()),
@@ -34,7 +39,11 @@ def compressed(depth, codec="png", depth_max=10.0, quantisation=100.0):
         encoding, scale = "32FC1", quantisation * (quantisation + 1)
         offset = 1 - scale / depth_max
         valid = (depth > 0) & (depth < depth_max)
-        depth = np.where(valid, scale / np.where(valid, depth, 1) + offset, 0).clip(0, 65535).astype(np.uint16)
+        depth = (
+            np.where(valid, scale / np.where(valid, depth, 1) + offset, 0)
+            .clip(0, 65535)
+            .astype(np.uint16)
+        )
     payload = encode_rvl(depth) if codec == "rvl" else cv2.imencode(".png", depth)[1].tobytes()
     return {
         "format": f"{encoding}; compressedDepth {codec}".strip(),
@@ -50,7 +59,9 @@ def encode_rvl(image):
     for zeros, measured in zip(runs[::2], [*runs[1::2], []], strict=False):
         numbers += [len(zeros), len(measured)]
         for value in measured:
-            numbers.append(2 * (value - previous) if value >= previous else 2 * (previous - value) - 1)
+            numbers.append(
+                2 * (value - previous) if value >= previous else 2 * (previous - value) - 1
+            )
             previous = value
     digits = []
     for number in numbers:
@@ -78,4 +89,10 @@ def calibration(lens, **changes):
 
 
 def region(x_offset=0, y_offset=0, width=0, height=0, do_rectify=False):
-    return {"x_offset": x_offset, "y_offset": y_offset, "width": width, "height": height, "do_rectify": do_rectify}
+    return {
+        "x_offset": x_offset,
+        "y_offset": y_offset,
+        "width": width,
+        "height": height,
+        "do_rectify": do_rectify,
+    }

@@ -55,12 +55,16 @@ def write_bag(folder, kind, messages, compression=None):
         plugin, store = rosbag2.StoragePlugin[kind.upper()], typestore()
         writer = rosbag2.Writer(folder / "input", version=8, storage_plugin=plugin)
         if compression:
-            writer.set_compression(rosbag2.CompressionMode[compression], rosbag2.CompressionFormat.ZSTD)
+            writer.set_compression(
+                rosbag2.CompressionMode[compression], rosbag2.CompressionFormat.ZSTD
+            )
     connections = {}
     with writer:
         for topic, index, message in messages:
             if topic not in connections:
-                connections[topic] = writer.add_connection(topic, message.__msgtype__, typestore=store)
+                connections[topic] = writer.add_connection(
+                    topic, message.__msgtype__, typestore=store
+                )
             if isinstance(message, bytes):
                 data = message
             else:
@@ -101,7 +105,9 @@ def numbers(frames):
 @cache
 def _ros1_types():
     store = get_typestore(Stores.ROS1_NOETIC)
-    store.register(get_types_from_msg("geometry_msgs/TransformStamped[] transforms", "tf2_msgs/msg/TFMessage"))
+    store.register(
+        get_types_from_msg("geometry_msgs/TransformStamped[] transforms", "tf2_msgs/msg/TFMessage")
+    )
     return store
 
 

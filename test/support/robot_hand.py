@@ -28,7 +28,13 @@ CONFIGS = {
 def write_robot_hand(folder, side="right", kind="vector", **changes):
     """The config's path; the URDF lies beside it."""
     (folder / f"{side}.urdf").write_text(_urdf(1 if side == "right" else -1))
-    config = {"type": kind, "urdf_path": f"{side}.urdf", "target_joint_names": JOINTS, **CONFIGS[kind], **changes}
+    config = {
+        "type": kind,
+        "urdf_path": f"{side}.urdf",
+        "target_joint_names": JOINTS,
+        **CONFIGS[kind],
+        **changes,
+    }
     path = folder / f"{kind}_{side}.yml"
     path.write_text(yaml.safe_dump({"retargeting": config}))
     return path
@@ -42,7 +48,9 @@ def _urdf(thumb_side):
     parts = [
         _joint("thumb_swing", "palm", (0.01, 0.022 * thumb_side, 0.022), (0, 0, -thumb_side)),
         _joint("thumb_base", "thumb_swing_link", (0, 0, 0), (thumb_side, 0, 0)),
-        _joint("thumb_middle", "thumb_base_link", (0, 0.042 * thumb_side, 0.03), (thumb_side, 0, 0)),
+        _joint(
+            "thumb_middle", "thumb_base_link", (0, 0.042 * thumb_side, 0.03), (thumb_side, 0, 0)
+        ),
         _tip("thumb", "thumb_middle_link", (0, 0.038 * thumb_side, 0.027)),
     ]
     for finger, y in FINGERS.items():

@@ -67,7 +67,9 @@ class Probe:
     """Callbacks run only inside `wait_for`, `spin_until` and `call`, so a test needs no locks."""
 
     def __init__(self, namespace="/"):
-        self.node = rclpy.create_node(f"probe_{next(_numbers)}", namespace=namespace, start_parameter_services=False)
+        self.node = rclpy.create_node(
+            f"probe_{next(_numbers)}", namespace=namespace, start_parameter_services=False
+        )
         self._executor = SingleThreadedExecutor()
         self._executor.add_node(self.node)
 
@@ -81,7 +83,9 @@ class Probe:
     def record(self, message_type, topic, qos=100):
         """A list that grows with the topic's messages."""
         messages = []
-        self.node.create_subscription(message_type, topic, lambda message: messages.append(message), qos)
+        self.node.create_subscription(
+            message_type, topic, lambda message: messages.append(message), qos
+        )
         return messages
 
     def spin_until(self, condition, timeout_s):
@@ -108,4 +112,6 @@ class Probe:
 
     def set_parameter(self, node_name, name, value):
         parameters = [Parameter(name, value=value).to_parameter_msg()]
-        return self.call(SetParameters, f"{node_name}/set_parameters", parameters=parameters).results[0]
+        return self.call(
+            SetParameters, f"{node_name}/set_parameters", parameters=parameters
+        ).results[0]

@@ -22,11 +22,17 @@ class Soak:
     """In `real_time` frames go out at 30 Hz. Otherwise each waits for its answer, so load cannot change the count."""
 
     def __init__(self, probe, node, frames_between_faults, real_time):
-        self._probe, self._node, self._calm_frames, self._real_time = probe, node, frames_between_faults, real_time
+        self._probe, self._node, self._calm_frames, self._real_time = (
+            probe,
+            node,
+            frames_between_faults,
+            real_time,
+        )
         self._camera = Camera(probe, SMALL_INFO)
         self._lenses, self._qos = cycle([_WIDE, SMALL]), cycle([BEST_EFFORT, RELIABLE, RELIABLE])
         self._films = {
-            lens: [(raw(each.depth), each.hands[0].joints) for each in scene(lens)] for lens in (SMALL, _WIDE)
+            lens: [(raw(each.depth), each.hands[0].joints) for each in scene(lens)]
+            for lens in (SMALL, _WIDE)
         }
         self._lens, self._positions = SMALL, cycle([*range(29), *range(29, 0, -1)])
         self._truth = {}  # By stamp, in the order sent: the joints, or None where no hand may be published.
@@ -51,18 +57,28 @@ class Soak:
             "frames": self.frames,
             "frames_with_hand": self.frames_with_hand,
             "faults": sum(map(len, self.recoveries.values())) - 1,
-            "memory_mb": {"first": self.memory_mb[0], "largest": max(self.memory_mb), "last": self.memory_mb[-1]},
+            "memory_mb": {
+                "first": self.memory_mb[0],
+                "largest": max(self.memory_mb),
+                "last": self.memory_mb[-1],
+            },
             "bad_poses": len(self.wrong),
-            "slowest_recovery_frames": {name: max(counts) for name, counts in self.recoveries.items()},
+            "slowest_recovery_frames": {
+                name: max(counts) for name, counts in self.recoveries.items()
+            },
         }
 
     def failures(self):
         failures = self.wrong[:10] + ["the node died"] * (not self._node.is_alive)
         if max(self.memory_mb) > self.memory_mb[0] * (1 + MEMORY_GROWTH):
-            failures.append(f"memory grew from {self.memory_mb[0]:.0f} to {max(self.memory_mb):.0f} MB")
+            failures.append(
+                f"memory grew from {self.memory_mb[0]:.0f} to {max(self.memory_mb):.0f} MB"
+            )
         for name, counts in self.recoveries.items():
             if late := [count for count in counts if count > RECOVERY_FRAMES]:
-                failures.append(f"after {len(late)} of {len(counts)} times {name}, the hand took {late} frames")
+                failures.append(
+                    f"after {len(late)} of {len(counts)} times {name}, the hand took {late} frames"
+                )
         return failures
 
     def _faults(self):
@@ -78,7 +94,9 @@ class Soak:
             "restart reliable": self._restart,
             "smaller": self._resize,
             "time forward": lambda: self._jump(5000),
-            "empty camera_info": lambda: self._send_bad(self._films[SMALL][0][0], k=[0.0] * 9, p=[0.0] * 12),
+            "empty camera_info": lambda: self._send_bad(
+                self._films[SMALL][0][0], k=[0.0] * 9, p=[0.0] * 12
+            ),
             "restart alike": self._restart,
         }
 
@@ -114,7 +132,9 @@ class Soak:
             stamps.append(self._camera.stamp_ns)
             self._sent(joints)
         with_hand = self._judge()
-        first = next((count for count, stamp in enumerate(stamps, 1) if stamp in with_hand), len(stamps) + 1)
+        first = next(
+            (count for count, stamp in enumerate(stamps, 1) if stamp in with_hand), len(stamps) + 1
+        )
         self.recoveries[after].append(first)
 
     def _sent(self, joints):
@@ -141,7 +161,13 @@ class Soak:
 
 def _fault_of(hand, truth, stamp):
     poses = [*hand.joints, *hand.keypoints, hand.grasp_pose.position, hand.wrist_velocity.linear]
-    numbers = [*xyz([*poses, *hand.rotations]).ravel(), *hand.angles, *hand.joint_errors, hand.pinch, hand.confidence]
+    numbers = [
+        *xyz([*poses, *hand.rotations]).ravel(),
+        *hand.angles,
+        *hand.joint_errors,
+        hand.pinch,
+        hand.confidence,
+    ]
     if not np.isfinite(numbers).all():
         return f"a pose at {stamp} is not finite"
     if truth is None:

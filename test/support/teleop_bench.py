@@ -53,7 +53,9 @@ class Bench:
             if self.tool is not None:
                 self.teleoperator.on_tool(lambda: self.tool, self.ages["tool"], self.now)
             if self.joints is not None:
-                self.teleoperator.on_joints(list(self.joints), list(self.joints.values()), 0.0, self.now)
+                self.teleoperator.on_joints(
+                    list(self.joints), list(self.joints.values()), 0.0, self.now
+                )
             if self.hands is not None:
                 frame = HandsFrame(self.stamp, self.camera_frame, tuple(self.hands))
                 self.teleoperator.on_hands(lambda frame=frame: frame, self.ages["hands"], self.now)

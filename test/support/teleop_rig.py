@@ -25,7 +25,9 @@ PATIENT = {
     "button_timeout": BUTTON_TIMEOUT_S,
     "tracker_timeout": TIMEOUT_S,
 }
-FIRST_TOOL = Pose(position=Point(x=0.4, y=0.1, z=0.3), orientation=Quaternion(x=0.5, y=-0.5, z=0.5, w=0.5))
+FIRST_TOOL = Pose(
+    position=Point(x=0.4, y=0.1, z=0.3), orientation=Quaternion(x=0.5, y=-0.5, z=0.5, w=0.5)
+)
 JOY_BUTTON = 4
 
 
@@ -47,7 +49,9 @@ class Rig:
             PoseStamped: "teleop/tool_pose",
             JointState: "joint_states",
         }
-        self._publishers = {kind: probe.node.create_publisher(kind, topic, 10) for kind, topic in outputs.items()}
+        self._publishers = {
+            kind: probe.node.create_publisher(kind, topic, 10) for kind, topic in outputs.items()
+        }
         probe.node.create_timer(0.04, self._beat)
 
     @property
@@ -74,13 +78,19 @@ class Rig:
             assert time.monotonic() < deadline, self.state
             self.held = False
             self.camera.stream_until(
-                image, lambda: self._is_released() and self.camera.answers and is_ready(self.camera.answers[-1].hands)
+                image,
+                lambda: (
+                    self._is_released()
+                    and self.camera.answers
+                    and is_ready(self.camera.answers[-1].hands)
+                ),
             )
             self.held = True
             self._beat()
             until = time.monotonic() + TIMEOUT_S / 2
             self.camera.stream_until(
-                image, lambda until=until: self.state.startswith("engaged") or time.monotonic() > until
+                image,
+                lambda until=until: self.state.startswith("engaged") or time.monotonic() > until,
             )
 
     def _is_released(self):
@@ -91,7 +101,13 @@ class Rig:
             self.tool = self.poses[-1].pose
         if self.fingers:
             last = self.fingers[-1]
-            self.joints = dict(zip(JOINTS, last.position if isinstance(last, JointState) else last.data, strict=True))
+            self.joints = dict(
+                zip(
+                    JOINTS,
+                    last.position if isinstance(last, JointState) else last.data,
+                    strict=True,
+                )
+            )
         stamp = Time(sec=self.camera.stamp_ns // 10**9, nanosec=self.camera.stamp_ns % 10**9)
         header = Header(stamp=stamp, frame_id="base")
         messages = [

@@ -43,7 +43,9 @@ def tiny_network(kind="ipnet", **changes):
 
 def rough_inputs(count=4, shape=(4, 32, 32)):
     inputs = torch.tensor(probe_input(list(shape))).repeat(count, 1, 1, 1)
-    inputs[:, :3] += 0.05 * torch.randn(count, 3, *shape[1:], generator=torch.Generator().manual_seed(1))
+    inputs[:, :3] += 0.05 * torch.randn(
+        count, 3, *shape[1:], generator=torch.Generator().manual_seed(1)
+    )
     return inputs
 
 

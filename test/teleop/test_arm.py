@@ -27,7 +27,10 @@ def test_the_first_target_is_the_tools_pose_with_the_camera_turned_half_round():
 
 @pytest.mark.parametrize(
     ("camera", "shift", "turn"),
-    [(HALF_ROUND, (-0.1, -0.04, 0.02), (-0.5, 0, 0.2)), (LOOKING_ALONG_X, (0.02, -0.1, -0.04), (0.2, -0.5, 0))],
+    [
+        (HALF_ROUND, (-0.1, -0.04, 0.02), (-0.5, 0, 0.2)),
+        (LOOKING_ALONG_X, (0.02, -0.1, -0.04), (0.2, -0.5, 0)),
+    ],
 )
 def test_the_tool_moves_and_turns_as_the_wrist_does_in_the_room(camera, shift, turn):
     bench = Bench(base_from_camera=camera).press().glide((0.1, 0.04, 0.02), (0.5, 0, 0.2))
@@ -47,9 +50,13 @@ def test_a_new_press_starts_from_where_the_tool_is():
 
 
 def test_speed_turning_and_the_box_hold_for_a_fast_hand():
-    bench = Bench(box=(0.3, 0, 0.25, 0.5, 0.2, 0.4)).press().glide((0.6, 0, -0.3), (0, 2, 0), frames=90)
+    bench = (
+        Bench(box=(0.3, 0, 0.25, 0.5, 0.2, 0.4)).press().glide((0.6, 0, -0.3), (0, 2, 0), frames=90)
+    )
     steps = list(pairwise(bench.sent("pose")))
-    assert max(np.linalg.norm(b.position - a.position) for a, b in steps) == pytest.approx(0.25 * PERIOD)
+    assert max(np.linalg.norm(b.position - a.position) for a, b in steps) == pytest.approx(
+        0.25 * PERIOD
+    )
     assert max(angle_between(a, b) for a, b in steps) == pytest.approx(1.0 * PERIOD)
     assert all(pose.position[0] <= 0.5 and pose.position[2] >= 0.25 for pose in bench.sent("pose"))
     assert_allclose(bench.tool.pose.position, (0.5, 0.1, 0.25))

@@ -37,7 +37,11 @@ FAULTS = {
     "silent tracker": (lambda b: setattr(b, "hands", None), "tracker went silent", 8),
     "lost hand": (lambda b: setattr(b, "hands", []), "hand was lost", 7),
     "another hand": (lambda b: b.change_hand(track_id=8), "hand was lost", 7),
-    "another hand with the same id": (lambda b: b.change_hand(wrist=moved(WRIST, (0.25, 0, 0))), "jumped", 1),
+    "another hand with the same id": (
+        lambda b: b.change_hand(wrist=moved(WRIST, (0.25, 0, 0))),
+        "jumped",
+        1,
+    ),
     "changed side": (lambda b: b.change_hand(side="left"), "side changed", 1),
     "doubtful side": (lambda b: b.change_hand(side=None), "side changed", 1),
     "time reset": (lambda b: setattr(b, "stamp", 0.0), "time went back", 1),
@@ -47,7 +51,11 @@ FAULTS = {
     "silent robot": (lambda b: setattr(b, "tool", None), "tool pose is not arriving", 8),
     "old tool pose": (lambda b: b.ages.update(tool=1.0), "in the past", 1),
     "another base": (lambda b: setattr(b, "tool", ToolPose("world", TOOL)), "frame changed", 1),
-    "pushed arm": (lambda b: setattr(b, "tool", ToolPose("base", moved(TOOL, (0, 0.2, 0)))), "moved away", 1),
+    "pushed arm": (
+        lambda b: setattr(b, "tool", ToolPose("base", moved(TOOL, (0, 0.2, 0)))),
+        "moved away",
+        1,
+    ),
     "stalled process": (lambda b: setattr(b, "now", b.now + 1), "messages stopped", 1),
 }
 
@@ -119,10 +127,14 @@ def test_a_hand_that_arrives_after_the_press_is_not_followed():
     assert not bench.run(30).commands
 
 
-@pytest.mark.parametrize(("position", "quaternion"), [([0, 0, np.nan], [0, 0, 0, 1]), ([0, 0, 0], [0, 0, 0, 0])])
+@pytest.mark.parametrize(
+    ("position", "quaternion"), [([0, 0, np.nan], [0, 0, 0, 1]), ([0, 0, 0], [0, 0, 0, 0])]
+)
 def test_an_invalid_pose_stops_the_robot(position, quaternion):
     with pytest.raises(Unsafe):
         checked_pose("the tool pose", position, quaternion)
     bench = Bench().press()
-    bench.teleoperator.on_tool(lambda: checked_pose("the tool pose", position, quaternion), 0.0, bench.now)
+    bench.teleoperator.on_tool(
+        lambda: checked_pose("the tool pose", position, quaternion), 0.0, bench.now
+    )
     assert bench.run().status == "stopped: the tool pose is not a valid pose"

@@ -14,7 +14,9 @@ AT_REST = dict.fromkeys(JOINTS, 0.0)
 
 def bent(*fingers):
     return {
-        f"{f}_{joint}_flexion": degrees for f in fingers for joint, degrees in (("mcp", 70), ("pip", 80), ("dip", 50))
+        f"{f}_{joint}_flexion": degrees
+        for f in fingers
+        for joint, degrees in (("mcp", 70), ("pip", 80), ("dip", 50))
     }
 
 
@@ -40,19 +42,25 @@ def test_each_finger_bends_its_own_robot_finger(tmp_path, side, kind):
     bench = finger_bench(write_robot_hand(tmp_path, side, kind), max_joint_speed=10).press()
     for moving in FINGERS:
         reached = positions(show(bench, **bent(moving)))
-        assert all(curl(reached, f) > 1.8 if f == moving else curl(reached, f) < 0.9 for f in FINGERS), reached
+        assert all(
+            curl(reached, f) > 1.8 if f == moving else curl(reached, f) < 0.9 for f in FINGERS
+        ), reached
     assert reached["thumb_swing"] < 0.5
     assert positions(show(bench, **PINCH))["thumb_swing"] > 0.8
 
 
 def test_a_config_with_a_floating_base_sends_only_the_hands_joints(tmp_path):
-    bench = finger_bench(write_robot_hand(tmp_path, kind="position", add_dummy_free_joint=True)).press()
+    bench = finger_bench(
+        write_robot_hand(tmp_path, kind="position", add_dummy_free_joint=True)
+    ).press()
     assert list(positions(show(bench, 3))) == JOINTS
 
 
 @pytest.mark.parametrize(("asked", "speed"), [(2.0, 2.0), (20.0, VELOCITY)])
 def test_joints_ramp_from_where_the_robot_is(tmp_path, asked, speed):
-    bench = finger_bench(write_robot_hand(tmp_path), dict.fromkeys(JOINTS, 1.5), max_joint_speed=asked).press()
+    bench = finger_bench(
+        write_robot_hand(tmp_path), dict.fromkeys(JOINTS, 1.5), max_joint_speed=asked
+    ).press()
     commands = np.array(show(bench).sent("fingers"))
     assert (commands[0] == 1.5).all()
     assert np.abs(np.diff(commands, axis=0)).max() == pytest.approx(speed * PERIOD)
@@ -75,7 +83,9 @@ def test_order_sign_offset_and_limits_are_the_drivers(tmp_path):
 
 
 def test_without_measurements_it_starts_at_home_and_never_returns_there(tmp_path):
-    bench = finger_bench(write_robot_hand(tmp_path), None, joint_names=tuple(JOINTS), joint_home=(0.1,) * 9).press()
+    bench = finger_bench(
+        write_robot_hand(tmp_path), None, joint_names=tuple(JOINTS), joint_home=(0.1,) * 9
+    ).press()
     assert set(positions(bench).values()) == {0.1}
     show(bench, **bent(*FINGERS))
     bench.held = False
@@ -103,10 +113,16 @@ def test_it_refuses_to_engage_without_a_known_start(tmp_path, joints, reason):
     ("options", "words"),
     [
         ({"retarget": "leap"}, "leap_hand_left, leap_hand_left_dexpilot"),
-        ({"retarget": "leap_hand_right"}, "set urdf_dir to the folder that holds leap_hand/leap_hand_right.urdf"),
+        (
+            {"retarget": "leap_hand_right"},
+            "set urdf_dir to the folder that holds leap_hand/leap_hand_right.urdf",
+        ),
         ({"joint_names": ("pinky",)}, "no joint pinky; it has index_base"),
         ({"joint_names": ("ring_base",), "joint_lower": (3.0,)}, "ring_base no room"),
-        ({"joint_names": ("ring_base",), "joint_home": (3.14,)}, "joint_home puts ring_base outside"),
+        (
+            {"joint_names": ("ring_base",), "joint_home": (3.14,)},
+            "joint_home puts ring_base outside",
+        ),
     ],
 )
 def test_a_wrong_set_up_stops_start_up(tmp_path, options, words):

@@ -45,10 +45,16 @@ class World:
 
     def _read(self, region):
         near = [thing for thing in self.things if math.dist(thing.centre, region.centre) < 0.07]
-        thing = min(near, key=lambda t: math.dist(t.centre, region.centre), default=Thing(0, presence=NO_HAND))
+        thing = min(
+            near,
+            key=lambda t: math.dist(t.centre, region.centre),
+            default=Thing(0, presence=NO_HAND),
+        )
         joints, errors = FLAT * MIRROR[region.side] + thing.centre, np.full(21, thing.error)
         evidence = thing.evidence * (1 if thing.side == region.side else -1)
-        return Observation(joints, errors, thing.presence, region.side, evidence, Crop(region.centre, region.up))
+        return Observation(
+            joints, errors, thing.presence, region.side, evidence, Crop(region.centre, region.up)
+        )
 
     def run(self, frames=1):
         for _ in range(frames):
@@ -134,7 +140,9 @@ def test_a_wrong_lock_gives_way_to_the_detectors_crop():
             seen = super()._read(region)
             if self.now > 0.15 and (region.up[0] < 0 or self.now < 0.2):
                 backwards = 2 * seen.region.centre - seen.joints
-                return Observation(backwards, np.full(21, 0.03), 8.0, seen.side, seen.side_evidence, seen.crop)
+                return Observation(
+                    backwards, np.full(21, 0.03), 8.0, seen.side, seen.side_evidence, seen.crop
+                )
             return seen
 
     world = LockedOn(Thing(0), max_hands=1)
@@ -184,7 +192,9 @@ class Clasped(World):
         right = super()._read(Region(self.things[0].centre, ALONG_X, "right"))
         joints, errors = 2 * self.things[0].centre - right.joints, np.full(21, self.left_error)
         left = replace(right, joints=joints, errors=errors, side="left")
-        return replace(right, partner=left) if region.side == "right" else replace(left, partner=right)
+        return (
+            replace(right, partner=left) if region.side == "right" else replace(left, partner=right)
+        )
 
 
 def test_a_partner_that_cannot_be_read_starts_no_track():
@@ -202,7 +212,9 @@ def test_a_partner_that_the_detector_misses_gets_its_own_id_though_the_hands_sha
 def test_a_hand_behind_its_elbow_is_found_at_the_depth_of_the_detectors_peak():
     class Elbow(World):
         def detect(self, frame):
-            return [Detection(Region(np.array([0, 0, 0.45]), ALONG_X, "right"), 1.0, surface_z=0.58)]
+            return [
+                Detection(Region(np.array([0, 0, 0.45]), ALONG_X, "right"), 1.0, surface_z=0.58)
+            ]
 
     (track,) = Elbow(Thing(0)).run()
     assert track.centre[2] == pytest.approx(0.6) and track.observation.side == "right"

@@ -10,7 +10,9 @@ from ipnet_ros.tracking.hand import Hand
 
 @pytest.mark.parametrize("side", SIDES)
 def test_every_measure_agrees_with_the_joints(side):
-    hand = Hand(7, random_hand(0, side, scale=0.9), 0.9, np.zeros(21), True, False, np.zeros(3), np.zeros(3))
+    hand = Hand(
+        7, random_hand(0, side, scale=0.9), 0.9, np.zeros(21), True, False, np.zeros(3), np.zeros(3)
+    )
     near, far = np.diff(hand.joints[5:8], axis=0)
     assert hand.side == side
     assert list(hand.angles) == list(ANGLE_INDEX)

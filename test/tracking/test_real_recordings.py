@@ -14,14 +14,20 @@ from ipnet_ros import HandTracker, Intrinsics
 from ipnet_ros.hand.skeleton import BONES
 
 REAL = Path(__file__).parents[3] / "shared" / "real"
-pytestmark = pytest.mark.skipif(not REAL.is_dir(), reason="the real recordings are not beside the checkout")
+pytestmark = pytest.mark.skipif(
+    not REAL.is_dir(), reason="the real recordings are not beside the checkout"
+)
 
 
 def test_real_hands_are_found_and_nothing_else_is():
-    scored = subprocess.run([sys.executable, REAL / "score.py", "--json"], capture_output=True, check=True)
+    scored = subprocess.run(
+        [sys.executable, REAL / "score.py", "--json"], capture_output=True, check=True
+    )
     rows = json.loads(scored.stdout)
     for name in ("grasp", "raised_hand", "letters", "open_palm"):
-        assert rows[name]["found"] >= 0.9 and rows[name]["extra"] <= 0.05 and rows[name]["side"] >= 0.9
+        assert (
+            rows[name]["found"] >= 0.9 and rows[name]["extra"] <= 0.05 and rows[name]["side"] >= 0.9
+        )
     assert rows["grasp"]["error_mm"] <= 20
     assert round(sum(row["false"] * row["frames"] for row in rows.values() if "false" in row)) <= 1
 
@@ -36,4 +42,7 @@ def test_a_real_grasp_keeps_its_bones_after_a_second():
             found.append(hand.joints)
     parents, children = np.array(BONES).T
     settled = np.array(found[30:])
-    assert np.ptp(np.linalg.norm(settled[:, children] - settled[:, parents], axis=2), axis=0).max() < 0.001
+    assert (
+        np.ptp(np.linalg.norm(settled[:, children] - settled[:, parents], axis=2), axis=0).max()
+        < 0.001
+    )

@@ -26,7 +26,9 @@ def label(hands, *things):
         draw_mesh(depth, truth, LENS.lens, arm, model.arm_faces, solids.FIRST_HAND + index)
     draw_solids(depth, truth, LENS.lens, np.vstack([WALL, *things]))
     cloud = label_points(DepthFrame(depth, LENS), hands)
-    columns, rows = LENS.project(np.column_stack([cloud[axis] for axis in "xyz"])).round().astype(int).T
+    columns, rows = (
+        LENS.project(np.column_stack([cloud[axis] for axis in "xyz"])).round().astype(int).T
+    )
     return cloud, truth[rows, columns]
 
 

@@ -13,7 +13,11 @@ def follow(frames, stamps=None):
 
 
 def test_a_side_is_silent_until_it_is_sure():
-    assert follow([[make_hand(is_sure=False)], [make_hand(side="left")], [FIRST]]) == [None, None, FIRST]
+    assert follow([[make_hand(is_sure=False)], [make_hand(side="left")], [FIRST]]) == [
+        None,
+        None,
+        FIRST,
+    ]
 
 
 def test_a_side_stays_with_its_track_wherever_it_is_in_the_list():

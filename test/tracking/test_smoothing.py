@@ -14,7 +14,9 @@ def test_a_still_hand_is_much_steadier():
 
 def test_a_hand_at_half_a_metre_a_second_lags_by_under_a_frame():
     smooth, step = JointFilter(JOINTS), np.array([0.5 / 30, 0, 0])
-    lags = [(JOINTS + n * step - smooth(JOINTS + n * step, ERRORS, 1 / 30))[0, 0] for n in range(1, 30)]
+    lags = [
+        (JOINTS + n * step - smooth(JOINTS + n * step, ERRORS, 1 / 30))[0, 0] for n in range(1, 30)
+    ]
     assert 0 < max(lags) < step[0]
 
 

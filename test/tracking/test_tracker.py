@@ -49,18 +49,27 @@ def test_two_moving_hands_keep_their_ids_sides_and_bones(tracker, sensor):
         hands = sorted(tracker.track(depth, LENS, n / 30), key=lambda hand: hand.side)
         if n >= 10:
             assert [hand.side for hand in hands] == ["left", "right"]
-            assert all(error(hand, truth) < CLOSE_ENOUGH_M for hand, truth in zip(hands, truths, strict=True))
+            assert all(
+                error(hand, truth) < CLOSE_ENOUGH_M
+                for hand, truth in zip(hands, truths, strict=True)
+            )
             history.append(hands)
     for one_hand in zip(*history, strict=True):
         assert len({hand.track_id for hand in one_hand}) == 1 and one_hand[-1].side_is_sure
         np.testing.assert_allclose(np.linalg.det(one_hand[-1].rotations), 1, atol=1e-6)
-        assert np.ptp([np.linalg.norm(hand.joints[9] - hand.joints[0]) for hand in one_hand[-8:]]) < 3e-4
+        assert (
+            np.ptp([np.linalg.norm(hand.joints[9] - hand.joints[0]) for hand in one_hand[-8:]])
+            < 3e-4
+        )
 
 
 def test_a_rolled_camera_sees_the_same_hand(tracker):
     depth, (truth,) = still()
     (hand,) = show(tracker, np.rot90(depth), Intrinsics(600, 600, 239.5, 319.5))
-    assert np.linalg.norm(hand.joints @ turn(2, -np.pi / 2) - truth.joints, axis=1).mean() < CLOSE_ENOUGH_M
+    assert (
+        np.linalg.norm(hand.joints @ turn(2, -np.pi / 2) - truth.joints, axis=1).mean()
+        < CLOSE_ENOUGH_M
+    )
 
 
 def test_metres_and_millimetres_agree(tracker):
@@ -94,10 +103,15 @@ def test_odd_stamps_give_the_same_hand_and_a_jump_a_new_id(tracker, stamps, ids)
     depth, (truth,) = still()
     hands = [hand for stamp in stamps for hand in tracker.track(depth, LENS, stamp)]
     assert len(hands) >= 4 and len({hand.track_id for hand in hands}) == ids
-    assert all(error(hand, truth) < CLOSE_ENOUGH_M and np.linalg.norm(hand.linear_velocity) < 0.3 for hand in hands)
+    assert all(
+        error(hand, truth) < CLOSE_ENOUGH_M and np.linalg.norm(hand.linear_velocity) < 0.3
+        for hand in hands
+    )
 
 
-@pytest.mark.parametrize("fill", [np.uint16(0), np.uint16(65535), np.uint16(40), -0.6, np.nan, np.inf, 0.6])
+@pytest.mark.parametrize(
+    "fill", [np.uint16(0), np.uint16(65535), np.uint16(40), -0.6, np.nan, np.inf, 0.6]
+)
 def test_a_blank_or_blocked_camera_ends_the_hand_at_once(tracker, fill):
     assert show(tracker, still().depth)
     assert not any(tracker.track(np.full((480, 640), fill), LENS, 0.2 + n / 30) for n in range(4))
@@ -115,7 +129,9 @@ def test_a_hand_half_out_of_view_is_right_or_absent_and_owns_up(tracker):
     depth, (truth,) = still()
     (whole,) = show(tracker, depth)
     edge = round(LENS.project(truth.joints[9])[0])
-    for hand in show(tracker, depth[:, edge:], Intrinsics(600, 600, LENS.cx - edge, LENS.cy), start=0.2):
+    for hand in show(
+        tracker, depth[:, edge:], Intrinsics(600, 600, LENS.cx - edge, LENS.cy), start=0.2
+    ):
         assert error(hand, truth) < 0.03
         assert hand.joint_errors[17:].mean() > 1.5 * whole.joint_errors[17:].mean()
 
@@ -127,7 +143,9 @@ def test_a_hand_that_leaves_a_bottle_behind_is_gone(tracker):
     camera = SimulatedCamera(LENS, make_sensor("active_stereo", rng, 0.3))
     bottle = moved(catalogue_object(7), turn(0, np.pi / 2), truth.joints.mean(axis=0))
     alone = camera.capture(camera.render(Scene((), bottle), Viewpoint(np.zeros(3), np.eye(3))), rng)
-    assert not any(tracker.track(np.where(alone > 0, alone, empty), LENS, 0.2 + n / 30) for n in range(10))
+    assert not any(
+        tracker.track(np.where(alone > 0, alone, empty), LENS, 0.2 + n / 30) for n in range(10)
+    )
 
 
 @pytest.mark.parametrize("output", ["joints", "errors", "presence", "is_right"])
@@ -135,7 +153,9 @@ def test_a_network_result_that_is_not_finite_is_no_hand(tracker, monkeypatch, ou
     assert show(tracker, still().depth)
     run = tracker.estimator.network.run
     with monkeypatch.context() as patch:
-        patch.setattr(tracker.estimator.network, "run", lambda x: run(x) | {output: run(x)[output] * np.nan})
+        patch.setattr(
+            tracker.estimator.network, "run", lambda x: run(x) | {output: run(x)[output] * np.nan}
+        )
         assert tracker.track(still().depth, LENS, 0.2) == []
     assert show(tracker, still().depth, start=0.23)
 
@@ -144,7 +164,9 @@ def test_a_fit_that_is_not_finite_is_no_hand(tracker, monkeypatch):
     depth, (truth,) = still()
     assert show(tracker, depth)
     with monkeypatch.context() as patch:
-        patch.setattr(track_module, "fit_hand", lambda *_: replace(truth, position=np.full(3, np.nan)))
+        patch.setattr(
+            track_module, "fit_hand", lambda *_: replace(truth, position=np.full(3, np.nan))
+        )
         assert tracker.track(depth, LENS, 0.2) == []
     (hand,) = show(tracker, depth, start=0.23)
     assert error(hand, truth) < CLOSE_ENOUGH_M and np.isfinite(hand.linear_velocity).all()
@@ -160,7 +182,11 @@ def test_changing_a_hand_does_not_disturb_its_track(tracker):
 
 
 def test_only_the_chosen_side_is_reported():
-    hands = show(HandTracker(device="cpu", side="left", max_hands=1), still(("right", "left")).depth, frames=10)
+    hands = show(
+        HandTracker(device="cpu", side="left", max_hands=1),
+        still(("right", "left")).depth,
+        frames=10,
+    )
     assert [hand.side for hand in hands] == ["left"]
 
 
@@ -183,5 +209,7 @@ def test_bad_options_are_refused_with_the_valid_choices(options, named):
 
 def test_tracking_on_a_cpu_imports_neither_torch_nor_the_simulator():
     program = "import json, sys, ipnet_ros; ipnet_ros.HandTracker(device='cpu'); print(json.dumps(list(sys.modules)))"
-    modules = json.loads(subprocess.run([sys.executable, "-c", program], capture_output=True, check=True).stdout)
+    modules = json.loads(
+        subprocess.run([sys.executable, "-c", program], capture_output=True, check=True).stdout
+    )
     assert "onnxruntime" in modules and not {"torch", "ipnet_ros.simulation"} & set(modules)

@@ -21,7 +21,10 @@ def play(tracker, numbers):
     for step, number in enumerate(numbers):
         depth, truths = clasp_frame(number)
         hands = {hand.side: hand for hand in tracker.track(depth, CLASP.intrinsics, step / 15)}
-        yield hands, [mean_distance(hands[t.side].joints, t.joints) for t in truths if t.side in hands]
+        yield (
+            hands,
+            [mean_distance(hands[t.side].joints, t.joints) for t in truths if t.side in hands],
+        )
 
 
 def count_runs(network, monkeypatch):
@@ -54,23 +57,35 @@ def test_a_hand_that_is_lost_in_a_clasp_is_sought_and_found_again():
     with pytest.MonkeyPatch.context() as patch:
         run = tracker.estimator.second_network.run
         patch.setattr(
-            tracker.estimator.second_network, "run", lambda x: run(x) | {"presence": -abs(run(x)["presence"])}
+            tracker.estimator.second_network,
+            "run",
+            lambda x: run(x) | {"presence": -abs(run(x)["presence"])},
         )
         assert [len(tracker.track(depth, lens, 0.6 + n / 30)) for n in range(6)] == [1] * 6
     assert [len(tracker.track(depth, lens, 0.8 + n / 30)) for n in range(8)][-1] == 2
 
 
 @pytest.mark.parametrize(("max_hands", "looks"), [(2, 1), (1, 0)])
-def test_a_lone_hand_costs_one_look_for_a_second_if_there_is_room_for_it(monkeypatch, max_hands, looks):
+def test_a_lone_hand_costs_one_look_for_a_second_if_there_is_room_for_it(
+    monkeypatch, max_hands, looks
+):
     tracker, sequence = HandTracker(device="cpu", max_hands=max_hands), Sequence(1, "wave")
     runs = count_runs(tracker.estimator.second_network, monkeypatch)
-    counts = [len(tracker.track(sequence.frame(n / 30).depth, sequence.intrinsics, n / 30)) for n in range(12)]
+    counts = [
+        len(tracker.track(sequence.frame(n / 30).depth, sequence.intrinsics, n / 30))
+        for n in range(12)
+    ]
     assert counts[4:] == [1] * 8 and len(runs) == looks
 
 
 def test_with_an_object_ipnet_reads_the_joints_unless_the_other_is_asked_for_by_name():
-    trackers = [HandTracker(object="mug", estimator=name, device="cpu") for name in ("auto", "keypoint_transformer")]
-    helped, alone = (sum(sum(misses) for _, misses in list(play(each, range(10, 30)))[5:]) for each in trackers)
+    trackers = [
+        HandTracker(object="mug", estimator=name, device="cpu")
+        for name in ("auto", "keypoint_transformer")
+    ]
+    helped, alone = (
+        sum(sum(misses) for _, misses in list(play(each, range(10, 30)))[5:]) for each in trackers
+    )
     assert helped < alone
     assert trackers[0].provenance["second_weights"]["kind"] == "ipnet"
     assert trackers[1].provenance["second_weights"] is None

@@ -21,4 +21,7 @@ print(len([(hand.rotations, hand.mesh) for hand in hands]), compiled() - before)
 
 def test_tracking_compiles_nothing_after_the_constructor(tmp_path):
     clip = render_clip(tmp_path, (320, 240), 2)
-    assert subprocess.check_output([sys.executable, "-c", PROGRAM, clip.path], text=True).strip() == "2 set()"
+    assert (
+        subprocess.check_output([sys.executable, "-c", PROGRAM, clip.path], text=True).strip()
+        == "2 set()"
+    )

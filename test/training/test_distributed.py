@@ -35,15 +35,32 @@ class Counting:
 
 
 def test_a_team_draws_every_sample_once():
-    shares = [[b["index"].tolist() for b in batches(Counting(), 10, 18, 4, "cpu", team=Team(r, 2))] for r in (0, 1)]
+    shares = [
+        [b["index"].tolist() for b in batches(Counting(), 10, 18, 4, "cpu", team=Team(r, 2))]
+        for r in (0, 1)
+    ]
     assert shares == [[[10, 11], [14, 15]], [[12, 13], [16, 17]]]
 
 
 def test_two_processes_end_with_the_same_weights_and_one_log(tmp_path):
     with socket.create_server(("127.0.0.1", 0)) as probe:
         port = probe.getsockname()[1]
-    launcher = [sys.executable, "-m", "torch.distributed.run", "--nproc-per-node=2", "--master-addr=127.0.0.1"]
-    command = [*launcher, f"--master-port={port}", "--no-python", sys.executable, "-c", TWO_STEPS, tmp_path]
+    launcher = [
+        sys.executable,
+        "-m",
+        "torch.distributed.run",
+        "--nproc-per-node=2",
+        "--master-addr=127.0.0.1",
+    ]
+    command = [
+        *launcher,
+        f"--master-port={port}",
+        "--no-python",
+        sys.executable,
+        "-c",
+        TWO_STEPS,
+        tmp_path,
+    ]
     subprocess.run(command, check=True, timeout=300, env=os.environ | {"GLOO_SOCKET_IFNAME": "lo"})
     (before, first), (_, second) = (torch.load(tmp_path / f"{rank}.pt") for rank in (0, 1))
     assert torch.equal(first, second) and not torch.equal(first, before)

@@ -8,7 +8,12 @@ from ipnet_ros.training.muon import Muon, orthogonalise
 from ipnet_ros.training.options import Recipe
 from ipnet_ros.training.task_choice import make_task
 
-DEVICES = ["cpu", pytest.param("cuda", marks=pytest.mark.skipif(not torch.cuda.is_available(), reason="needs CUDA"))]
+DEVICES = [
+    "cpu",
+    pytest.param(
+        "cuda", marks=pytest.mark.skipif(not torch.cuda.is_available(), reason="needs CUDA")
+    ),
+]
 
 
 def learner_and_batch(kind="ipnet", device="cpu"):
@@ -43,7 +48,10 @@ def test_orthogonalising_comes_close_to_the_svds_answer(shape):
 
 
 def test_muon_moves_each_convolution_against_its_own_gradient():
-    weights = [torch.nn.Parameter(torch.zeros(4, 6, 3, 3).to(memory_format=torch.channels_last)) for _ in range(2)]
+    weights = [
+        torch.nn.Parameter(torch.zeros(4, 6, 3, 3).to(memory_format=torch.channels_last))
+        for _ in range(2)
+    ]
     for weight in weights:
         weight.grad = torch.randn_like(weight)
     optimiser = Muon(weights, torch.tensor(0.1), 0.0, torch.float32)
@@ -54,6 +62,8 @@ def test_muon_moves_each_convolution_against_its_own_gradient():
 
 def test_workers_make_the_same_batches_in_the_same_order():
     task = make_task(tiny_network().config, Recipe())
-    here, there = ([batch["crop"] for batch in batches(task, 6, 18, 4, "cpu", workers)] for workers in (0, 2))
+    here, there = (
+        [batch["crop"] for batch in batches(task, 6, 18, 4, "cpu", workers)] for workers in (0, 2)
+    )
     assert len(here) == 3
     assert torch.equal(torch.cat(here), torch.cat(there))

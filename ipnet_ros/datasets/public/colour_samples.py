@@ -39,7 +39,10 @@ class ColourCrop:
         if len(points) and with_object and labels.object is not None:
             pose = labels.object.pose
             points = np.vstack(
-                [points, labels.intrinsics.project(labels.object.corners @ pose[:3, :3].T + pose[:3, 3])]
+                [
+                    points,
+                    labels.intrinsics.project(labels.object.corners @ pose[:3, :3].T + pose[:3, 3]),
+                ]
             )
             margin = _MARGIN_PX
         if len(points) < 2:
@@ -61,7 +64,9 @@ class ColourCrop:
 
     def cut(self, image: np.ndarray, size: int) -> np.ndarray:
         linear = self.axes[:2, :2] * size / (2 * self.half_px)
-        return cv2.warpAffine(image, np.column_stack([linear, (size - 1) / 2 - linear @ self.centre]), (size, size))
+        return cv2.warpAffine(
+            image, np.column_stack([linear, (size - 1) / 2 - linear @ self.centre]), (size, size)
+        )
 
     def features(self, image: np.ndarray, size: int) -> np.ndarray:
         return self.cut(image, size).transpose(2, 0, 1) / np.float32(255)
@@ -77,7 +82,9 @@ def object_name(label: ObjectLabel | None) -> str | None:
 
 
 class ColourSamples:
-    def __init__(self, epochs: Epochs, size: int, heatmap_size: int, objects: bool, angles: bool) -> None:
+    def __init__(
+        self, epochs: Epochs, size: int, heatmap_size: int, objects: bool, angles: bool
+    ) -> None:
         self._epochs, self._size, self._heatmap_size = epochs, size, heatmap_size
         self._objects, self._angles = objects, angles
         self._mirrors = not angles and any(dataset.hands == 2 for dataset in epochs.training)
@@ -90,16 +97,25 @@ class ColourSamples:
         sample["crop"] = np.minimum(gains * crop.features(image, self._size), 1)
         origin = np.nanmean(labels.joints, axis=(0, 1))
         for joints, side, present in zip(labels.joints, labels.sides, labels.present, strict=True):
-            slot, pixels = SIDES.index(side) ^ crop.mirrored, crop.from_pixels(labels.intrinsics.project(joints))
+            slot, pixels = (
+                SIDES.index(side) ^ crop.mirrored,
+                crop.from_pixels(labels.intrinsics.project(joints)),
+            )
             valid = np.isfinite(pixels).all(axis=1)
             sample["present"][slot], sample["valid"][slot] = present, valid & valid[WRIST]
             sample["joints"][slot] = np.nan_to_num((joints - origin) @ crop.axes.T)
             sample["pixels"][slot] = np.nan_to_num(pixels)
             if self._angles and valid.all():
                 state = fit_hand(joints, side)
-                sample["angles"][slot], sample["shape"][slot], sample["posed"][slot] = state.angles, state.shape, 1
+                sample["angles"][slot], sample["shape"][slot], sample["posed"][slot] = (
+                    state.angles,
+                    state.shape,
+                    1,
+                )
         if self._objects and labels.object is not None and (name := object_name(labels.object)):
-            mask = crop.cut_mask(_object_mask(draw.dataset, draw.frame), image.shape, self._heatmap_size)
+            mask = crop.cut_mask(
+                _object_mask(draw.dataset, draw.frame), image.shape, self._heatmap_size
+            )
             is_seen = mask.mean() >= LEAST_OBJECT_SHARE or draw.dataset.hands == 1
             sample["object"][()], sample["object_mask"] = 1 + OBJECT_NAMES.index(name), mask
             sample["object_present"][()] = is_seen and not crop.mirrored

@@ -26,7 +26,9 @@ class ManoLabel(NamedTuple):
 
     turn: np.ndarray  # (3,) rotation vector, in the camera frame
     fingers: np.ndarray  # (45,)
-    basis: Literal["flat", "mean", "pca"]  # `fingers` are rotation vectors, offsets from the mean pose, or components
+    basis: Literal[
+        "flat", "mean", "pca"
+    ]  # `fingers` are rotation vectors, offsets from the mean pose, or components
     shape: np.ndarray  # (10,)
 
 
@@ -49,8 +51,12 @@ class Poses:
     joints: np.ndarray  # (frames, H, J, 3), of the scored joints alone
     is_absolute: bool = True  # or else they say nothing of where the hands are
     presence: np.ndarray | None = None  # (frames, H) whether each hand was taken to be there
-    objects: dict[int, np.ndarray] = field(default_factory=dict)  # by frame: 4 x 4 poses, with the joints' origin
-    vertices: dict[int, np.ndarray] = field(default_factory=dict)  # by frame: MANO's 778, for one hand
+    objects: dict[int, np.ndarray] = field(
+        default_factory=dict
+    )  # by frame: 4 x 4 poses, with the joints' origin
+    vertices: dict[int, np.ndarray] = field(
+        default_factory=dict
+    )  # by frame: MANO's 778, for one hand
 
 
 def zeros_as_missed(joints: np.ndarray) -> np.ndarray:
@@ -75,11 +81,21 @@ class Dataset(ABC):
     lacks_joints = False  # the publisher holds them back, all but the wrists
 
     def __init__(self, root: Path, split: str = "test", setup: str = "") -> None:
-        self.root, self.split, self.setup = root.expanduser(), split, setup.lower() or self.setups[0]
+        self.root, self.split, self.setup = (
+            root.expanduser(),
+            split,
+            setup.lower() or self.setups[0],
+        )
         if split not in self.splits:
-            raise OptionError(f"{self.title} has no split {split!r}; choose from {', '.join(self.splits)}")
+            raise OptionError(
+                f"{self.title} has no split {split!r}; choose from {', '.join(self.splits)}"
+            )
         if self.setup not in self.setups:
-            choices = f"choose from {', '.join(self.setups)}" if any(self.setups) else "it has one way to be split"
+            choices = (
+                f"choose from {', '.join(self.setups)}"
+                if any(self.setups)
+                else "it has one way to be split"
+            )
             raise OptionError(f"{self.title} has no setup {setup!r}; {choices}")
         self.remarks: list[str] = []  # what a user should know before trusting a figure
         # An array, as a list's entries would be copied into each forked worker as it touches them.
@@ -92,7 +108,9 @@ class Dataset(ABC):
 
     @property
     def description(self) -> str:
-        return f"{self.title}'s {self.split} split" + (f" (setup {self.setup})" if self.setup else "")
+        return f"{self.title}'s {self.split} split" + (
+            f" (setup {self.setup})" if self.setup else ""
+        )
 
     def name(self, index: int) -> str:
         return self.names[index].decode()
@@ -134,24 +152,38 @@ class Dataset(ABC):
     def find(self, *patterns: str) -> Path:
         """The folder that holds a match: the root, or one near it below, as an archive adds a folder or two."""
         for nesting in range(_DEEPEST_NESTING + 1):
-            matches = ((path, pattern) for pattern in patterns for path in self.root.glob("*/" * nesting + pattern))
+            matches = (
+                (path, pattern)
+                for pattern in patterns
+                for path in self.root.glob("*/" * nesting + pattern)
+            )
             folders = sorted({path.parents[pattern.count("/")] for path, pattern in matches})
             if len(folders) > 1:
-                raise InputError(f"both {folders[0]} and {folders[1]} look like {self.title}; give --root one of them")
+                raise InputError(
+                    f"both {folders[0]} and {folders[1]} look like {self.title}; give --root one of them"
+                )
             if folders:
                 return folders[0]
         raise self.wrong_folder(patterns[0])
 
     def wrong_folder(self, missing: str) -> InputError:
-        found = f"{self.root} holds no {missing}" if self.root.is_dir() else f"{self.root} is not a folder"
+        found = (
+            f"{self.root} holds no {missing}"
+            if self.root.is_dir()
+            else f"{self.root} is not a folder"
+        )
         return InputError(f"{found}; {self.title} unpacks to {self.layout}")
 
     def note_missing(self, parts: list[str]) -> None:
         if parts:
             listed = ", ".join(parts[:3]) + (f" and {len(parts) - 3} more" if parts[3:] else "")
-            self.remarks.append(f"{self.root} lacks {listed}, so this is not the benchmark's whole {self.split} split")
+            self.remarks.append(
+                f"{self.root} lacks {listed}, so this is not the benchmark's whole {self.split} split"
+            )
 
     def check_count(self, path: Path, count: int) -> None:
         if count != len(self):
             other = f"; --setup chooses from {', '.join(self.setups)}" if any(self.setups) else ""
-            raise InputError(f"{path} has {count} frames, but {self.description} has {len(self)}{other}")
+            raise InputError(
+                f"{path} has {count} frames, but {self.description} has {len(self)}{other}"
+            )

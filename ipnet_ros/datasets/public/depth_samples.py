@@ -26,18 +26,24 @@ def image_up(turn: float = 0.0) -> np.ndarray:
 
 
 class DepthSamples:
-    def __init__(self, epochs: Epochs, size: int, half_m: float, vertices: int, mano_path: Path | None = None) -> None:
+    def __init__(
+        self, epochs: Epochs, size: int, half_m: float, vertices: int, mano_path: Path | None = None
+    ) -> None:
         """`vertices` of MANO, if there is a path to it, or else of our model. With 0, none are computed."""
         self._epochs, self._size, self._half_m = epochs, size, half_m
         self._mano = load_mano(mano_path) if mano_path else None
-        self._vertices = (spread_mano_vertices if mano_path else load_hand_model().spread_vertices)(vertices)
+        self._vertices = (spread_mano_vertices if mano_path else load_hand_model().spread_vertices)(
+            vertices
+        )
 
     def __call__(self, index: int) -> Sample:
         draw = self._epochs.draw(index, _is_whole)
         joints, crop = draw.labels.joints[0], self._crop(draw)
         vertices = self._mesh(draw)[self._vertices] if len(self._vertices) else np.zeros((0, 3))
         sample = {
-            "crop": crop.cut(DepthFrame(draw.dataset.depth(draw.frame), draw.labels.intrinsics), self._size),
+            "crop": crop.cut(
+                DepthFrame(draw.dataset.depth(draw.frame), draw.labels.intrinsics), self._size
+            ),
             "joints": crop.to_cube(joints),
             "vertices": crop.to_cube(vertices),
             "present": 1,
@@ -61,7 +67,9 @@ class DepthSamples:
             return _fitted(draw).vertices
         side, labelled = draw.labels.sides[0], draw.labels.joints[0]
         if (label := draw.dataset.mano(draw.frame)) is not None:
-            pose = np.concatenate([label.turn, self._mano.flat_fingers(label.fingers, label.basis, side)])
+            pose = np.concatenate(
+                [label.turn, self._mano.flat_fingers(label.fingers, label.basis, side)]
+            )
             vertices, joints = self._mano.skin(ManoParameters(pose, label.shape, np.zeros(3)), side)
             shift = labelled[WRIST] - joints[WRIST]
             if np.linalg.norm(joints + shift - labelled, axis=1).mean() < _AGREEMENT_M:

@@ -60,14 +60,23 @@ class DexYcb(Dataset):
         return names
 
     def _serials(self, subject: int, sequence: int) -> list[str]:
-        return [name for at, name in enumerate(CAMERAS) if split_of(self.setup, subject, sequence, at) == self.split]
+        return [
+            name
+            for at, name in enumerate(CAMERAS)
+            if split_of(self.setup, subject, sequence, at) == self.split
+        ]
 
     def _frames(self, sequence: Path, serials: list[str]) -> list[bytes]:
         name = f"{sequence.parent.name}/{sequence.name}"
         with reading(sequence / "meta.yml"):
             meta = _read_yaml(sequence / "meta.yml")
-            count, self._meta[name] = int(meta["num_frames"]), (meta["mano_sides"][0], meta.get("mano_calib"))
-        return [f"{name}/{serial}/{frame:06}".encode() for serial in serials for frame in range(count)]
+            count, self._meta[name] = (
+                int(meta["num_frames"]),
+                (meta["mano_sides"][0], meta.get("mano_calib")),
+            )
+        return [
+            f"{name}/{serial}/{frame:06}".encode() for serial in serials for frame in range(count)
+        ]
 
     def _path(self, index: int, pattern: str) -> Path:
         folder, _, frame = self.name(index).rpartition("/")
@@ -84,11 +93,16 @@ class DexYcb(Dataset):
             path = self._folder / "calibration" / "intrinsics" / f"{serial}_640x480.yml"
             with reading(path):
                 colour = _read_yaml(path)["color"]
-                self._cameras[serial] = Intrinsics(*(colour[name] for name in ("fx", "fy", "ppx", "ppy")))
+                self._cameras[serial] = Intrinsics(
+                    *(colour[name] for name in ("fx", "fy", "ppx", "ppy"))
+                )
         joints = self._label(index, "joint_3d", (1, 21, 3))
         present = not (joints == -1).all()
         return Labels(
-            self._cameras[serial], joints if present else joints * np.nan, self._meta[sequence][:1], (present,)
+            self._cameras[serial],
+            joints if present else joints * np.nan,
+            self._meta[sequence][:1],
+            (present,),
         )
 
     def depth(self, index: int) -> np.ndarray:
@@ -101,7 +115,9 @@ class DexYcb(Dataset):
             return None
         path = self._folder / "calibration" / f"mano_{calibrations[0]}" / "mano.yml"
         with reading(path):
-            return ManoLabel(pose[:3], pose[3:48], "pca", np.array(_read_yaml(path)["betas"], np.float64))
+            return ManoLabel(
+                pose[:3], pose[3:48], "pca", np.array(_read_yaml(path)["betas"], np.float64)
+            )
 
     def read_results(self, path: Path) -> Poses:
         rows = parse_rows(path, read_lines(path), 64)
@@ -117,7 +133,12 @@ class DexYcb(Dataset):
     def write_results(self, path: Path, poses: Poses) -> None:
         # The toolkit wants a line for each labelled frame, so one without an answer gets zeros.
         millimetres = 1000 * np.nan_to_num(poses.joints).reshape(len(self), 63)
-        np.savetxt(path, np.column_stack([range(len(self)), millimetres]), ["%d"] + 63 * ["%.4f"], delimiter=",")
+        np.savetxt(
+            path,
+            np.column_stack([range(len(self)), millimetres]),
+            ["%d"] + 63 * ["%.4f"],
+            delimiter=",",
+        )
 
 
 def _read_yaml(path: Path) -> Any:

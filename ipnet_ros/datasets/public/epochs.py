@@ -33,7 +33,10 @@ class Epochs:
     def draw(self, index: int, is_usable: Callable[[Labels], bool]) -> Draw:
         """A frame without the labels that are needed gives its turn to a random one."""
         is_training = index < VALIDATION_START
-        datasets, rng = self.training if is_training else self._validation, np.random.default_rng([_STREAM, 1, index])
+        datasets, rng = (
+            self.training if is_training else self._validation,
+            np.random.default_rng([_STREAM, 1, index]),
+        )
         starts = np.cumsum([0, *map(len, datasets)])
         place = self._place(index) if is_training else rng.integers(starts[-1])
         for _ in range(_MOST_TRIES):
@@ -42,10 +45,15 @@ class Epochs:
             if is_usable(labels := dataset.labels(frame)):
                 return Draw(dataset, frame, labels, rng if is_training else None)
             place = rng.integers(starts[-1])
-        raise InputError(f"none of {_MOST_TRIES} frames drawn from {datasets[0].root} has a labelled hand")
+        raise InputError(
+            f"none of {_MOST_TRIES} frames drawn from {datasets[0].root} has a labelled hand"
+        )
 
     def _place(self, index: int) -> int:
         epoch, position = divmod(index, len(self))
         if self._shuffle[0] != epoch:
-            self._shuffle = (epoch, np.random.default_rng([_STREAM, 0, epoch]).permutation(len(self)))
+            self._shuffle = (
+                epoch,
+                np.random.default_rng([_STREAM, 0, epoch]).permutation(len(self)),
+            )
         return int(self._shuffle[1][position])

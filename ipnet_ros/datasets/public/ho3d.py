@@ -10,8 +10,21 @@ from scipy.spatial.transform import Rotation
 
 from ipnet_ros.array_pickle import load_records, realised
 from ipnet_ros.camera.intrinsics import Intrinsics
-from ipnet_ros.datasets.public.dataset import Dataset, Labels, ManoLabel, ObjectLabel, Poses, zeros_as_missed
-from ipnet_ros.datasets.public.files import read_json, read_lines, read_rgb, read_two_channels, reading
+from ipnet_ros.datasets.public.dataset import (
+    Dataset,
+    Labels,
+    ManoLabel,
+    ObjectLabel,
+    Poses,
+    zeros_as_missed,
+)
+from ipnet_ros.datasets.public.files import (
+    read_json,
+    read_lines,
+    read_rgb,
+    read_two_channels,
+    reading,
+)
 from ipnet_ros.errors import InputError
 from ipnet_ros.hand.mano_file import VERTICES
 from ipnet_ros.hand.skeleton import SIDES, WRIST, Side
@@ -35,7 +48,10 @@ class Ho3d(Dataset):
     def _index(self) -> list[bytes]:
         part = "train" if self.split == "train" else "evaluation"
         folder = self.find(f"{part}.txt")
-        self._folder, names = folder / part, [line.encode() for _, line in read_lines(folder / f"{part}.txt")]
+        self._folder, names = (
+            folder / part,
+            [line.encode() for _, line in read_lines(folder / f"{part}.txt")],
+        )
         if not self._folder.is_dir():
             raise self.wrong_folder(f"{part}/")
         self._truth = None
@@ -64,7 +80,9 @@ class Ho3d(Dataset):
             meta = _Meta(path)
             for hand, (side, prefix) in enumerate(self._prefixes.items()):
                 if f"{prefix}Joints3D" not in meta.records:
-                    raise InputError(f"{path} has no {prefix}Joints3D, so it is not of {self.title}")
+                    raise InputError(
+                        f"{path} has no {prefix}Joints3D, so it is not of {self.title}"
+                    )
                 points = meta[f"{prefix}Joints3D"] if self._truth is None else self._truth[index]
                 if points is not None and np.size(points) == 3:
                     joints[hand, WRIST] = OPENGL * np.ravel(points)
@@ -75,19 +93,33 @@ class Ho3d(Dataset):
                 if (box := meta[f"{prefix}BoundingBox"]) is not None:
                     boxes[hand] = box
             # An unlabelled frame may lack even its camera.
-            (fx, _, cx), (_, fy, cy), _ = np.diag([615, 615, 1]) if meta["camMat"] is None else meta["camMat"]
+            (fx, _, cx), (_, fy, cy), _ = (
+                np.diag([615, 615, 1]) if meta["camMat"] is None else meta["camMat"]
+            )
             present = (True, True) if self.hands == 2 else (bool(np.isfinite(joints).any()),)
-            return Labels(Intrinsics(fx, fy, cx, cy), joints, (*self._prefixes,), present, boxes, meta.object())
+            return Labels(
+                Intrinsics(fx, fy, cx, cy),
+                joints,
+                (*self._prefixes,),
+                present,
+                boxes,
+                meta.object(),
+            )
 
     def depth(self, index: int) -> np.ndarray:
-        return read_two_channels(self._path(index, "depth", ".png"), high="g", low="r") * np.float32(METRES_PER_UNIT)
+        return read_two_channels(
+            self._path(index, "depth", ".png"), high="g", low="r"
+        ) * np.float32(METRES_PER_UNIT)
 
     def colour(self, index: int) -> np.ndarray:
         jpeg = self._path(index, "rgb", ".jpg")
         return read_rgb(jpeg if jpeg.is_file() else jpeg.with_suffix(".png"))
 
     def object_mask(self, index: int) -> np.ndarray | None:
-        paths = (self._path(index, *place) for place in (("segr", ".png"), ("seg", ".png"), ("seg", ".jpg")))
+        paths = (
+            self._path(index, *place)
+            for place in (("segr", ".png"), ("seg", ".png"), ("seg", ".jpg"))
+        )
         return next((read_rgb(path)[..., 1] > 200 for path in paths if path.is_file()), None)
 
     def mano(self, index: int) -> ManoLabel | None:
@@ -109,21 +141,38 @@ class Ho3d(Dataset):
                 lists = read_json(path)
             joints = np.array(lists[0], np.float64)
         if joints.shape[1:] != (21, 3 * self.hands):
-            raise InputError(f"{path} must start with a list of 21 x {3 * self.hands} joints, not {joints.shape[1:]}")
+            raise InputError(
+                f"{path} must start with a list of 21 x {3 * self.hands} joints, not {joints.shape[1:]}"
+            )
         self.check_count(path, len(joints))
         by_hand = joints[:, OUR_ORDER].reshape(-1, 21, self.hands, 3).swapaxes(1, 2)
         return Poses(zeros_as_missed(by_hand[:, ::-1] * OPENGL), is_absolute=self.hands == 1)
 
     def write_results(self, path: Path, poses: Poses) -> None:
         """Zeros stand for a hand that was not found, and for a mesh when there is none."""
-        joints = poses.joints - np.nan_to_num(poses.joints[:, 1:, :1]) if self.hands == 2 else poses.joints
-        rows = np.nan_to_num(joints * OPENGL)[:, ::-1, _THEIR_ORDER].swapaxes(1, 2).reshape(len(self), 21, -1)
-        with zipfile.ZipFile(path, "w", zipfile.ZIP_DEFLATED) as archive, archive.open(_RESULTS, "w") as file:
+        joints = (
+            poses.joints - np.nan_to_num(poses.joints[:, 1:, :1])
+            if self.hands == 2
+            else poses.joints
+        )
+        rows = (
+            np.nan_to_num(joints * OPENGL)[:, ::-1, _THEIR_ORDER]
+            .swapaxes(1, 2)
+            .reshape(len(self), 21, -1)
+        )
+        with (
+            zipfile.ZipFile(path, "w", zipfile.ZIP_DEFLATED) as archive,
+            archive.open(_RESULTS, "w") as file,
+        ):
             file.write(b"[" + _as_json(rows))
             if self.hands == 1:
                 nothing = _as_json(np.zeros((VERTICES, 3), int))
                 for index in range(len(self)):
-                    mesh = _as_json(poses.vertices[index] * OPENGL) if index in poses.vertices else nothing
+                    mesh = (
+                        _as_json(poses.vertices[index] * OPENGL)
+                        if index in poses.vertices
+                        else nothing
+                    )
                     file.write((b"," if index else b",[") + mesh)
                 file.write(b"]")
             file.write(b"]")
@@ -149,7 +198,10 @@ class _Meta:
         if self["objRot"] is None or self["objTrans"] is None:
             return None
         pose = np.eye(4)
-        pose[:3, :3], pose[:3, 3] = _from_opengl(self["objRot"]), OPENGL * np.ravel(self["objTrans"])
+        pose[:3, :3], pose[:3, 3] = (
+            _from_opengl(self["objRot"]),
+            OPENGL * np.ravel(self["objTrans"]),
+        )
         return ObjectLabel(self["objName"], pose, self["objCorners3DRest"])
 
 

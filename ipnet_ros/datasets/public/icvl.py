@@ -7,7 +7,11 @@ from ipnet_ros.datasets.public.files import Line, parse_rows, read_16_bits, read
 from ipnet_ros.datasets.public.single_camera import SingleCamera
 from ipnet_ros.datasets.public.skeletons import ICVL
 
-_TEST_LISTS = {"both": ("test_seq_1.txt", "test_seq_2.txt"), "seq1": ("test_seq_1.txt",), "seq2": ("test_seq_2.txt",)}
+_TEST_LISTS = {
+    "both": ("test_seq_1.txt", "test_seq_2.txt"),
+    "seq1": ("test_seq_1.txt",),
+    "seq2": ("test_seq_2.txt",),
+}
 _NO_DEPTH = 32001
 _LONGEST_ANGLE = 6  # A folder of rotated copies is named after its angle.
 

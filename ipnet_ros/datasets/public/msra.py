@@ -30,12 +30,21 @@ class Msra(SingleCamera):
     def _index(self) -> list[bytes]:
         is_test = self.split == "test"
         if self.setup == "all" and not is_test:
-            raise OptionError("MSRA15 is trained on eight people and tested on the ninth: pass --setup p0 to p8")
+            raise OptionError(
+                "MSRA15 is trained on eight people and tested on the ninth: pass --setup p0 to p8"
+            )
         self._folder = self.find("P[0-8]/*/joint.txt")
-        people = [person for person in _PEOPLE if (self.setup in ("all", person.lower())) == is_test]
+        people = [
+            person for person in _PEOPLE if (self.setup in ("all", person.lower())) == is_test
+        ]
         missing = [person for person in people if not (self._folder / person).is_dir()]
         names, tables = [], [np.empty((0, 63))]
-        for part in (f"{person}/{gesture}" for person in people if person not in missing for gesture in _GESTURES):
+        for part in (
+            f"{person}/{gesture}"
+            for person in people
+            if person not in missing
+            for gesture in _GESTURES
+        ):
             path = self._folder / part / "joint.txt"
             if not path.parent.is_dir():
                 missing.append(part)
@@ -43,8 +52,12 @@ class Msra(SingleCamera):
             lines = read_lines(path)
             rows = parse_rows(path, lines[1:], 63)
             if not lines or lines[0][1] != str(len(rows)):
-                raise InputError(f"{path} has {len(rows)} frames, which is not the count on its first line")
-            frames = [frame for frame in range(len(rows)) if is_test or frame not in _FAULTY.get(part, ())]
+                raise InputError(
+                    f"{path} has {len(rows)} frames, which is not the count on its first line"
+                )
+            frames = [
+                frame for frame in range(len(rows)) if is_test or frame not in _FAULTY.get(part, ())
+            ]
             names += [f"{part}/{frame:06}_depth.bin".encode() for frame in frames]
             tables.append(rows[frames])
         self.note_missing(missing)

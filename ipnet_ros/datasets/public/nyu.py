@@ -19,8 +19,12 @@ class Nyu(SingleCamera):
     camera = Intrinsics(588.03, 587.07, 320, 240)
 
     def _index(self) -> list[bytes]:
-        is_the_split = (self.root / _LABELS).is_file() and self.root.resolve().name not in {*self.splits} - {self.split}
-        self._folder = self.root if is_the_split else self.find(f"{self.split}/{_LABELS}") / self.split
+        is_the_split = (self.root / _LABELS).is_file() and self.root.resolve().name not in {
+            *self.splits
+        } - {self.split}
+        self._folder = (
+            self.root if is_the_split else self.find(f"{self.split}/{_LABELS}") / self.split
+        )
         with reading(self._folder / _LABELS), (self._folder / _LABELS).open("rb") as file:
             uvd = loadmat(file, variable_names=["joint_uvd"])["joint_uvd"]
             self.joints = self.from_uvd(uvd[0][:, NYU_POINTS])

@@ -17,7 +17,9 @@ _NEAREST_HAND_MM = 50
 class SingleCamera(Dataset):
     side: ClassVar[Side] = "right"
     camera: ClassVar[Intrinsics]
-    order: ClassVar[tuple[int, ...] | None] = None  # where its files keep each joint, if not in the skeleton's order
+    order: ClassVar[tuple[int, ...] | None] = (
+        None  # where its files keep each joint, if not in the skeleton's order
+    )
     joints: np.ndarray  # (frames, J, 3)
 
     def labels(self, index: int) -> Labels:

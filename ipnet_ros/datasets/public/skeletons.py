@@ -29,7 +29,9 @@ class Skeleton:
 
     @property
     def chains(self) -> list[Chain]:
-        return [(self.hub, *chain) for chain in (*self.fingers, *((joint,) for joint in self.loose))]
+        return [
+            (self.hub, *chain) for chain in (*self.fingers, *((joint,) for joint in self.loose))
+        ]
 
     @cached_property
     def shared(self) -> tuple[list[int], list[int]]:
@@ -51,7 +53,9 @@ class Skeleton:
         mapped[ours] = joints[own]
         if WRIST not in ours:
             opposite_the_knuckle = 2 * joints[self.hub] - joints[self.fingers[2][0]]
-            mapped[WRIST] = joints[list(self.loose)].mean(axis=0) if self.loose else opposite_the_knuckle
+            mapped[WRIST] = (
+                joints[list(self.loose)].mean(axis=0) if self.loose else opposite_the_knuckle
+            )
         for chain in OURS.chains:
             for (before, joint), (_, after) in pairwise(pairwise(chain)):
                 if joint not in ours:

@@ -33,14 +33,26 @@ class Method(Protocol):
     def answer(self, frames: list[Frame]) -> list[Answer]: ...
 
 
-def answer_all(dataset: Dataset, method: Method, advance: Callable[[int], None] = lambda _: None) -> Poses:
+def answer_all(
+    dataset: Dataset, method: Method, advance: Callable[[int], None] = lambda _: None
+) -> Poses:
     """Frames without a hand are skipped, as the benchmarks skip them."""
     scored = list(dataset.skeleton.scored)
-    poses = Poses(np.full((len(dataset), dataset.hands, len(scored), 3), np.nan, np.float32), method.is_absolute)
+    poses = Poses(
+        np.full((len(dataset), dataset.hands, len(scored), 3), np.nan, np.float32),
+        method.is_absolute,
+    )
 
     def load(start: int) -> list[Frame]:
-        labels = {index: dataset.labels(index) for index in range(start, min(start + _BATCH, len(dataset)))}
-        return [Frame(index, each, method.image(index)) for index, each in labels.items() if any(each.present)]
+        labels = {
+            index: dataset.labels(index)
+            for index in range(start, min(start + _BATCH, len(dataset)))
+        }
+        return [
+            Frame(index, each, method.image(index))
+            for index, each in labels.items()
+            if any(each.present)
+        ]
 
     with ThreadPoolExecutor(1) as loader:
         coming = loader.submit(load, 0)
@@ -49,7 +61,11 @@ def answer_all(dataset: Dataset, method: Method, advance: Callable[[int], None] 
             for frame, answer in zip(frames, method.answer(frames) if frames else (), strict=True):
                 poses.joints[frame.number] = answer.joints[:, scored]
                 if answer.presence is not None:
-                    poses.presence = np.zeros((len(dataset), 2), bool) if poses.presence is None else poses.presence
+                    poses.presence = (
+                        np.zeros((len(dataset), 2), bool)
+                        if poses.presence is None
+                        else poses.presence
+                    )
                     poses.presence[frame.number] = answer.presence
                 if answer.object is not None:
                     poses.objects[frame.number] = answer.object

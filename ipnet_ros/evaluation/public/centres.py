@@ -19,7 +19,9 @@ def labelled_centre(labels: Labels, hand: int) -> tuple[np.ndarray, bool] | None
         return known.mean(axis=0), True
     if labels.boxes is None or not np.isfinite([*labels.boxes[hand], *joints[WRIST]]).all():
         return None
-    return labels.intrinsics.unproject(labels.boxes[hand].reshape(2, 2).mean(axis=0), joints[WRIST, 2]), False
+    return labels.intrinsics.unproject(
+        labels.boxes[hand].reshape(2, 2).mean(axis=0), joints[WRIST, 2]
+    ), False
 
 
 def detected_hands(
@@ -29,13 +31,20 @@ def detected_hands(
     readings: list[Observation] = []
     for detection in detector.detect(frame):
         readings += (
-            read_new_hand(estimator, frame, [detection.region, *detection.other_guesses], detection.is_likely) or ()
+            read_new_hand(
+                estimator, frame, [detection.region, *detection.other_guesses], detection.is_likely
+            )
+            or ()
         )
     readings += [reading.partner for reading in readings if reading.partner]
     if dataset.hands == 2:
         readings = [reading for reading in readings if reading.side_evidence > 0]
     return [
-        max((each for each in readings if each.presence > 0 and side in (each.side, None)), key=_odds, default=None)
+        max(
+            (each for each in readings if each.presence > 0 and side in (each.side, None)),
+            key=_odds,
+            default=None,
+        )
         for side in (SIDES if dataset.hands == 2 else (dataset.side,))
     ]
 

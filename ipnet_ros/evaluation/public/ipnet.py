@@ -36,13 +36,26 @@ class IPNetMethod:
     is_absolute, finds_objects = True, False
 
     def __init__(
-        self, dataset: Dataset, network: Network, search: tuple[HandDetector, IPNetEstimator] | None = None
+        self,
+        dataset: Dataset,
+        network: Network,
+        search: tuple[HandDetector, IPNetEstimator] | None = None,
     ) -> None:
-        self._dataset, self._network, self._search, self.image = dataset, network, search, dataset.depth
+        self._dataset, self._network, self._search, self.image = (
+            dataset,
+            network,
+            search,
+            dataset.depth,
+        )
         self._size, self._half_m = crop_format(network)
-        self._fingers_up, self._has_ours = network.config.get("fingers_up", True), has_our_joints(network)
+        self._fingers_up, self._has_ours = (
+            network.config.get("fingers_up", True),
+            has_our_joints(network),
+        )
         if not self._has_ours and joint_count(network) != len(dataset.skeleton.names):
-            raise WeightsError(f"these weights give {joint_count(network)} joints, neither ours nor {dataset.title}'s")
+            raise WeightsError(
+                f"these weights give {joint_count(network)} joints, neither ours nor {dataset.title}'s"
+            )
         self.centre = "detector" if search else "true"
 
     def answer(self, frames: list[Frame]) -> list[Answer]:
@@ -57,7 +70,10 @@ class IPNetMethod:
         aims = [aim for number, frame in enumerate(frames) for aim in self._aims(number, frame)]
         unsure = [aim for aim in aims if self._fingers_up or not aim.is_centred]
         tries = [aim._replace(crop=replace(aim.crop, up=up)) for aim in unsure for up in aim.ups]
-        best = {aim.place: joints for aim, joints, _ in sorted(self._look(tries), key=lambda look: -look[2])}
+        best = {
+            aim.place: joints
+            for aim, joints, _ in sorted(self._look(tries), key=lambda look: -look[2])
+        }
         final = [self._settled(aim, best[aim.place]) if aim.place in best else aim for aim in aims]
         return [(aim, joints) for aim, joints, _ in self._look(final)]
 
@@ -65,13 +81,21 @@ class IPNetMethod:
         depth, dataset = DepthFrame(frame.image, frame.labels.intrinsics), self._dataset
         half_m = self._half_m * (1.0 if self._fingers_up else dataset.cube_scale(frame.number))
 
-        def aim(hand: int, centre: np.ndarray, side: str, ups: list[np.ndarray], is_centred: bool) -> Aim:
+        def aim(
+            hand: int, centre: np.ndarray, side: str, ups: list[np.ndarray], is_centred: bool
+        ) -> Aim:
             crop = Crop(centre, image_up(), side == "left", half_m)
-            return Aim((number, hand), depth, crop, ups if self._fingers_up else [crop.up], is_centred)
+            return Aim(
+                (number, hand), depth, crop, ups if self._fingers_up else [crop.up], is_centred
+            )
 
         if self._search:
             seen = enumerate(detected_hands(*self._search, depth, dataset))
-            return [aim(hand, each.region.centre, each.side, [each.region.up], False) for hand, each in seen if each]
+            return [
+                aim(hand, each.region.centre, each.side, [each.region.up], False)
+                for hand, each in seen
+                if each
+            ]
         aims = []
         for hand, side in enumerate(frame.labels.sides):
             if (labelled := labelled_centre(frame.labels, hand)) is not None:

@@ -29,15 +29,24 @@ class ColourMethod:
     is_absolute = False
 
     def __init__(self, dataset: Dataset, network: Network) -> None:
-        self._network, self.image, self.finds_objects = network, dataset.colour, network.config["objects"]
+        self._network, self.image, self.finds_objects = (
+            network,
+            dataset.colour,
+            network.config["objects"],
+        )
         self._needs_depth = network.config["representation"] == "2.5d"
         self.centre = "true box and wrist depths" if self._needs_depth else "true box"
 
     def answer(self, frames: list[Frame]) -> list[Answer]:
         answers = [Answer(np.full_like(frame.labels.joints, np.nan)) for frame in frames]
-        boxes = {at: ColourCrop.about(frame.labels, self.finds_objects) for at, frame in enumerate(frames)}
+        boxes = {
+            at: ColourCrop.about(frame.labels, self.finds_objects)
+            for at, frame in enumerate(frames)
+        }
         if crops := {at: crop for at, crop in boxes.items() if crop is not None}:
-            outputs = self._network(np.stack([self._input(frames[at], crop) for at, crop in crops.items()]))
+            outputs = self._network(
+                np.stack([self._input(frames[at], crop) for at, crop in crops.items()])
+            )
             for row, (at, crop) in enumerate(crops.items()):
                 answers[at] = self._decoded(
                     {name: each[row] for name, each in outputs.items()}, crop, frames[at].labels
@@ -52,7 +61,9 @@ class ColourMethod:
         slots, pose = [SIDES.index(side) for side in labels.sides], None
         joints = outputs["joints"][slots]
         if self._needs_depth:
-            joints = _back_projected(joints[..., 2], crop.to_pixels(outputs["pixels"][slots]), labels)
+            joints = _back_projected(
+                joints[..., 2], crop.to_pixels(outputs["pixels"][slots]), labels
+            )
         if self.finds_objects:
             pose = np.eye(4)
             pose[:3, :3] = outputs["object_rotations"][outputs["object_scores"].argmax()]
@@ -65,7 +76,10 @@ def _back_projected(depths: np.ndarray, pixels: np.ndarray, labels: Labels) -> n
     true, unproject = labels.joints[:, WRIST, 2], labels.intrinsics.unproject
     joints = unproject(pixels, depths - depths[:, :1] + true[:, None])
     if len(joints) == 2 and np.isfinite(true).all():
-        joints[0] += unproject(pixels[0, WRIST], true[1] + depths[0, WRIST] - depths[1, WRIST]) - joints[0, WRIST]
+        joints[0] += (
+            unproject(pixels[0, WRIST], true[1] + depths[0, WRIST] - depths[1, WRIST])
+            - joints[0, WRIST]
+        )
     return joints
 
 
@@ -74,7 +88,9 @@ class DepthMethod:
 
     is_absolute = True
 
-    def __init__(self, dataset: Dataset, network: Network, guide: HandDetector | IPNetMethod) -> None:
+    def __init__(
+        self, dataset: Dataset, network: Network, guide: HandDetector | IPNetMethod
+    ) -> None:
         self._dataset, self._network, self._guide = dataset, network, guide
         self.image, self.finds_objects = dataset.depth, network.config["objects"]
         self.centre, self._object_trackers = "detector", cache(ObjectTracker)
@@ -83,10 +99,19 @@ class DepthMethod:
         return list(map(self._answer, frames))
 
     def _answer(self, frame: Frame) -> Answer:
-        depth, number = DepthFrame(frame.image, frame.labels.intrinsics), _object_number(frame.labels, self._network)
+        depth, number = (
+            DepthFrame(frame.image, frame.labels.intrinsics),
+            _object_number(frame.labels, self._network),
+        )
         hands = self._hands(frame, depth, KeypointEstimator(self._network, number))
-        joints = [np.full((JOINT_COUNT, 3), np.nan) if hand is None else hand.joints for hand in hands]
-        pose = self._object(OBJECT_NAMES[number - 1], depth, list(filter(None, hands))) if number else None
+        joints = [
+            np.full((JOINT_COUNT, 3), np.nan) if hand is None else hand.joints for hand in hands
+        ]
+        pose = (
+            self._object(OBJECT_NAMES[number - 1], depth, list(filter(None, hands)))
+            if number
+            else None
+        )
         return Answer(np.array(list(map(self._dataset.skeleton.from_ours, joints))), None, pose)
 
     def _object(self, name: str, depth: DepthFrame, hands: list[Observation]) -> np.ndarray | None:
@@ -96,16 +121,25 @@ class DepthMethod:
             return None
         tracker = self._object_trackers(name)
         tracker.reset()
-        held = tracker.update(depth, 0.0, guesses, [fit_hand(hand.joints, hand.side, hand.errors) for hand in hands])
+        held = tracker.update(
+            depth, 0.0, guesses, [fit_hand(hand.joints, hand.side, hand.errors) for hand in hands]
+        )
         return guesses[0] if held is None else held.pose
 
-    def _hands(self, frame: Frame, depth: DepthFrame, estimator: KeypointEstimator) -> list[Observation | None]:
+    def _hands(
+        self, frame: Frame, depth: DepthFrame, estimator: KeypointEstimator
+    ) -> list[Observation | None]:
         if isinstance(self._guide, HandDetector):
             return detected_hands(self._guide, estimator, depth, self._dataset)
         regions = {}
         for aim, joints in self._guide.read([frame]):
             hand = aim.place[1]
-            regions[hand] = Region(aim.crop.centre, wrist_to_knuckle(joints), frame.labels.sides[hand])
+            regions[hand] = Region(
+                aim.crop.centre, wrist_to_knuckle(joints), frame.labels.sides[hand]
+            )
         self.centre = f"{self._guide.centre}, for the first look"
         seen = dict(zip(regions, estimator.estimate(depth, list(regions.values())), strict=True))
-        return [seen[hand] if hand in seen and seen[hand].presence > 0 else None for hand in range(self._dataset.hands)]
+        return [
+            seen[hand] if hand in seen and seen[hand].presence > 0 else None
+            for hand in range(self._dataset.hands)
+        ]

@@ -68,16 +68,26 @@ def procrustes(found: np.ndarray, true: np.ndarray) -> np.ndarray:
     """The best shift, scale and orthogonal map of each hand. As in the benchmarks' scorers, it may be a reflection."""
     is_used = np.isfinite(found + true)
     count = np.maximum(is_used.sum(axis=-2, keepdims=True), 1)
-    centre, true_centre = (np.where(is_used, each, 0).sum(axis=-2, keepdims=True) / count for each in (found, true))
-    spread, true_spread = np.where(is_used, found - centre, 0), np.where(is_used, true - true_centre, 0)
+    centre, true_centre = (
+        np.where(is_used, each, 0).sum(axis=-2, keepdims=True) / count for each in (found, true)
+    )
+    spread, true_spread = (
+        np.where(is_used, found - centre, 0),
+        np.where(is_used, true - true_centre, 0),
+    )
     left, values, right = np.linalg.svd(spread.swapaxes(-1, -2) @ true_spread)
     scale = values.sum(axis=-1) / np.maximum((spread**2).sum(axis=(-1, -2)), 1e-18)
     return scale[..., None, None] * (found - centre) @ (left @ right) + true_centre
 
 
 def _scaled_to_the_palm(found: np.ndarray, true: np.ndarray) -> np.ndarray:
-    palm, true_palm = (np.linalg.norm(each[:, :, MIDDLE_KNUCKLE] - each[:, :, 0], axis=-1) for each in (found, true))
-    return (found - found[:, :, :1]) * (true_palm / np.maximum(palm, 1e-9))[..., None, None] + true[:, :, :1]
+    palm, true_palm = (
+        np.linalg.norm(each[:, :, MIDDLE_KNUCKLE] - each[:, :, 0], axis=-1)
+        for each in (found, true)
+    )
+    return (found - found[:, :, :1]) * (true_palm / np.maximum(palm, 1e-9))[..., None, None] + true[
+        :, :, :1
+    ]
 
 
 def share_within(errors: np.ndarray, thresholds: Any) -> np.ndarray:
@@ -102,7 +112,9 @@ def _mean_error(errors: np.ndarray) -> float:
     return float(finite_mean(finite_mean(errors, axis=0)))
 
 
-def summarise(dataset: Dataset, truth: Truth, poses: Poses, errors: dict[str, np.ndarray]) -> dict[str, Any]:
+def summarise(
+    dataset: Dataset, truth: Truth, poses: Poses, errors: dict[str, np.ndarray]
+) -> dict[str, Any]:
     """Errors are means over the hands that were found. In `auc` and `success`, a missed hand is a failure."""
     figures: dict[str, Any] = {}
     main = next(iter(errors.values()))
@@ -116,10 +128,16 @@ def summarise(dataset: Dataset, truth: Truth, poses: Poses, errors: dict[str, np
             figures["mean_error_mm" if name == "absolute" else f"{name}_mm"] = _mean_error(lengths)
         for name, lengths in errors.items():
             curve = share_within(lengths, AUC_THRESHOLDS_MM)
-            figures["auc" if name == "absolute" else f"{name}_auc"] = float((curve[1:] + curve[:-1]).mean() / 2)
+            figures["auc" if name == "absolute" else f"{name}_auc"] = float(
+                (curve[1:] + curve[:-1]).mean() / 2
+            )
         shares = share_within(worst_joints(main), SUCCESS_THRESHOLDS_MM).tolist()
-        figures["success"] = {f"{limit}_mm": share for limit, share in zip(SUCCESS_THRESHOLDS_MM, shares, strict=True)}
-        figures["joint_errors_mm"] = _known(dict(zip(names, finite_mean(main, axis=(0, 1)).tolist(), strict=True)))
+        figures["success"] = {
+            f"{limit}_mm": share for limit, share in zip(SUCCESS_THRESHOLDS_MM, shares, strict=True)
+        }
+        figures["joint_errors_mm"] = _known(
+            dict(zip(names, finite_mean(main, axis=(0, 1)).tolist(), strict=True))
+        )
     elif truth.present.any():
         figures["found"] = float(np.isfinite(poses.joints[:, :, 0, 0])[truth.present].mean())
     if dataset.hands == 2:
@@ -129,9 +147,15 @@ def summarise(dataset: Dataset, truth: Truth, poses: Poses, errors: dict[str, np
 
 def _two_hands(truth: Truth, poses: Poses, relative: np.ndarray) -> dict[str, float]:
     both, misses = truth.present.all(axis=1), poses.joints[:, :, 0] - truth.joints[:, :, 0]
-    figures = {"mrrpe_mm": 1000 * float(finite_mean(np.linalg.norm(misses[:, 0] - misses[:, 1], axis=1)[both]))}
+    figures = {
+        "mrrpe_mm": 1000
+        * float(finite_mean(np.linalg.norm(misses[:, 0] - misses[:, 1], axis=1)[both]))
+    }
     if not both.all():
-        figures |= {"single_mm": _mean_error(relative[~both]), "interacting_mm": _mean_error(relative[both])}
+        figures |= {
+            "single_mm": _mean_error(relative[~both]),
+            "interacting_mm": _mean_error(relative[both]),
+        }
     if poses.presence is not None:
         is_correct = (poses.presence == truth.present).all(axis=1)
         figures["handedness_accuracy"] = float(finite_mean(is_correct[truth.present_is_sure]))
@@ -140,4 +164,8 @@ def _two_hands(truth: Truth, poses: Poses, relative: np.ndarray) -> dict[str, fl
 
 def _known(figures: dict[str, Any]) -> dict[str, Any]:
     """JSON has no NaN."""
-    return {name: value for name, value in figures.items() if not (isinstance(value, float) and np.isnan(value))}
+    return {
+        name: value
+        for name, value in figures.items()
+        if not (isinstance(value, float) and np.isnan(value))
+    }

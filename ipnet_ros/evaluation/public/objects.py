@@ -19,7 +19,10 @@ def score_objects(dataset: Dataset, poses: Poses) -> dict[str, Any]:
     distances, frames = defaultdict(list), 0
     for index in range(len(dataset)):
         labels = dataset.labels(index)
-        name, wrists = object_name(labels.object), (poses.joints[index, -1, WRIST], labels.joints[-1, WRIST])
+        name, wrists = (
+            object_name(labels.object),
+            (poses.joints[index, -1, WRIST], labels.joints[-1, WRIST]),
+        )
         if labels.object is None or name is None or not _is_scored(dataset, index, labels, name):
             continue
         frames += 1
@@ -28,7 +31,10 @@ def score_objects(dataset: Dataset, poses: Poses) -> dict[str, Any]:
             estimate[:3, 3] += wrists[1] - wrists[0]
             distances[name].append(1000 * mssd(load_object(name), estimate, labels.object.pose))
     found = [distance for each in distances.values() for distance in each]
-    figures: dict[str, Any] = {"object_frames": frames, "objects_found": len(found) / max(frames, 1)}
+    figures: dict[str, Any] = {
+        "object_frames": frames,
+        "objects_found": len(found) / max(frames, 1),
+    }
     if found:
         by_object = {name: float(np.mean(each)) for name, each in sorted(distances.items())}
         figures |= {"mssd_mm": float(np.mean(found)), "object_mssd_mm": by_object}
@@ -42,4 +48,7 @@ def _is_scored(dataset: Dataset, index: int, labels: Labels, name: str) -> bool:
     mask, crop = dataset.object_mask(index), ColourCrop.about(labels, with_object=True)
     if name == "sugar_box" or crop is None:
         return False
-    return mask is None or crop.cut_mask(mask, dataset.colour(index).shape, _MASK_SIZE).mean() >= LEAST_OBJECT_SHARE
+    return (
+        mask is None
+        or crop.cut_mask(mask, dataset.colour(index).shape, _MASK_SIZE).mean() >= LEAST_OBJECT_SHARE
+    )

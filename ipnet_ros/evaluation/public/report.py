@@ -7,7 +7,13 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from ipnet_ros.datasets.public.dataset import Dataset, Poses
-from ipnet_ros.evaluation.public.metrics import AUC_THRESHOLDS_MM, Truth, finite_mean, share_within, worst_joints
+from ipnet_ros.evaluation.public.metrics import (
+    AUC_THRESHOLDS_MM,
+    Truth,
+    finite_mean,
+    share_within,
+    worst_joints,
+)
 
 _ROWS, _COLUMNS = 3, 4
 _SUCCESS_MM = np.linspace(0, 80, 161)
@@ -25,23 +31,43 @@ def plot_curves(path: Path, title: str, dataset: Dataset, errors: dict[str, np.n
     joints.tick_params("x", labelrotation=90)
     joints.set(ylabel=f"Mean error, {name.replace('_', ' ')} (mm)")
     for name, lengths in errors.items():
-        frames.plot(_SUCCESS_MM, 100 * share_within(worst_joints(lengths), _SUCCESS_MM), label=name.replace("_", " "))
-        within.plot(AUC_THRESHOLDS_MM, 100 * share_within(lengths, AUC_THRESHOLDS_MM), label=name.replace("_", " "))
+        frames.plot(
+            _SUCCESS_MM,
+            100 * share_within(worst_joints(lengths), _SUCCESS_MM),
+            label=name.replace("_", " "),
+        )
+        within.plot(
+            AUC_THRESHOLDS_MM,
+            100 * share_within(lengths, AUC_THRESHOLDS_MM),
+            label=name.replace("_", " "),
+        )
     for axes, counted in ((frames, "Frames with every joint"), (within, "Joints")):
-        axes.set(xlabel="Threshold (mm)", ylabel=f"{counted} within it (%)", ylim=(0, 101), xmargin=0)
+        axes.set(
+            xlabel="Threshold (mm)", ylabel=f"{counted} within it (%)", ylim=(0, 101), xmargin=0
+        )
         axes.grid(alpha=0.3)
         axes.legend(loc="lower right")
     figure.savefig(path)
 
 
-def plot_worst_frames(path: Path, title: str, dataset: Dataset, truth: Truth, poses: Poses, errors: np.ndarray) -> None:
+def plot_worst_frames(
+    path: Path, title: str, dataset: Dataset, truth: Truth, poses: Poses, errors: np.ndarray
+) -> None:
     """Of the frames with an answer. One whose image is not there is drawn without it."""
     means = finite_mean(errors, axis=(1, 2))
-    worst = [index for index in np.argsort(-means)[: _ROWS * _COLUMNS].tolist() if np.isfinite(means[index])]
+    worst = [
+        index
+        for index in np.argsort(-means)[: _ROWS * _COLUMNS].tolist()
+        if np.isfinite(means[index])
+    ]
     figure = Figure((3.6 * _COLUMNS, 3.9 * _ROWS), layout="constrained")
     figure.suptitle(f"{title}. The worst frames: green is the label, red the answer.")
     for place, index in enumerate(worst, 1):
-        axes, true, found = figure.add_subplot(_ROWS, _COLUMNS, place), truth.joints[index], poses.joints[index]
+        axes, true, found = (
+            figure.add_subplot(_ROWS, _COLUMNS, place),
+            truth.joints[index],
+            poses.joints[index],
+        )
         found = found if poses.is_absolute else found + (true - found)[:, :1]
         _draw_image(axes, dataset, index, float(np.nanmean(true[..., 2])))
         true, found = map(dataset.labels(index).intrinsics.project, (true, found))
@@ -49,8 +75,16 @@ def plot_worst_frames(path: Path, title: str, dataset: Dataset, truth: Truth, po
         _draw_hands(axes, dataset, found, _FOUND)
         low, high = np.nanmin(true, axis=(0, 1)), np.nanmax(true, axis=(0, 1))
         (u, v), half = (low + high) / 2, 0.85 * (high - low).max()
-        axes.set(xlim=(u - half, u + half), ylim=(v + half, v - half), xticks=[], yticks=[], aspect="equal")
-        axes.set_title(f"frame {index}: {means[index]:.1f} mm\n{dataset.name(index)[-56:]}", fontsize=8)
+        axes.set(
+            xlim=(u - half, u + half),
+            ylim=(v + half, v - half),
+            xticks=[],
+            yticks=[],
+            aspect="equal",
+        )
+        axes.set_title(
+            f"frame {index}: {means[index]:.1f} mm\n{dataset.name(index)[-56:]}", fontsize=8
+        )
     figure.savefig(path)
 
 
@@ -60,7 +94,9 @@ def _draw_image(axes: Axes, dataset: Dataset, index: int, z: float) -> None:
     except FileNotFoundError:
         return
     if dataset.has_depth:
-        image = np.where(image > 0, image / (1000 if image.dtype.kind == "u" else 1), z + _DEPTH_SPAN_M)
+        image = np.where(
+            image > 0, image / (1000 if image.dtype.kind == "u" else 1), z + _DEPTH_SPAN_M
+        )
     axes.imshow(image, cmap="gray_r", vmin=z - _DEPTH_SPAN_M, vmax=z + _DEPTH_SPAN_M)
 
 
@@ -69,4 +105,10 @@ def _draw_hands(axes: Axes, dataset: Dataset, pixels: np.ndarray, colour: str) -
     for hand in pixels:
         for chain in dataset.skeleton.chains:
             points = hand[[scored.index(joint) for joint in chain if joint in scored]]
-            axes.plot(*points[np.isfinite(points[:, 0])].T, "o-", color=colour, linewidth=1, markersize=2.5)
+            axes.plot(
+                *points[np.isfinite(points[:, 0])].T,
+                "o-",
+                color=colour,
+                linewidth=1,
+                markersize=2.5,
+            )

@@ -20,7 +20,9 @@ _WARM_UP_RUNS, _LEAST_RUNS = 2, 5
 def time_paper_config(device: str, seconds: float) -> list[dict[str, Any]]:
     shape = [CROP_CHANNELS, PAPER.crop_size, PAPER.crop_size]
     parameters = {name: tensor.numpy() for name, tensor in IPNet(PAPER).state_dict().items()}
-    weights = Weights(WeightsInfo("ipnet", asdict(PAPER), 0, "", "", shape, [], {}), parameters, b"")
+    weights = Weights(
+        WeightsInfo("ipnet", asdict(PAPER), 0, "", "", shape, [], {}), parameters, b""
+    )
     runners: dict[str, Callable[..., object]] = {"torch-eager": TorchRunner(weights, device)}
     if device == "cuda":
         runners["cuda-graph"] = CudaRunner(weights)

@@ -40,7 +40,9 @@ def render_clip(folder: Path, size: tuple[int, int], hands: int) -> Clip:
     from ipnet_ros.simulation.sequence import Sequence as SimulatedSequence
 
     clip = Clip(folder / f"{size[0]}_{hands}.npy", size, hands)
-    sequence = SimulatedSequence(_SEED, "gestures" if hands else "empty", _SIDES[:hands], intrinsics=clip.intrinsics)
+    sequence = SimulatedSequence(
+        _SEED, "gestures" if hands else "empty", _SIDES[:hands], intrinsics=clip.intrinsics
+    )
     np.save(clip.path, [sequence.frame(number / FPS).depth for number in range(_FRAMES)])
     return clip
 
@@ -54,4 +56,6 @@ def peak_memory_mb(process: int | str = "self") -> float | None:
     """None without Linux's /proc. `getrusage` would count the parent's memory."""
     status = Path(f"/proc/{process}/status")
     lines = status.read_text().splitlines() if status.exists() else []
-    return next((int(line.split()[1]) * 1024 / 1e6 for line in lines if line.startswith("VmHWM")), None)
+    return next(
+        (int(line.split()[1]) * 1024 / 1e6 for line in lines if line.startswith("VmHWM")), None
+    )

@@ -47,12 +47,16 @@ def left_out(parts: Sequence[str]) -> dict[str, str]:
     return {part: _NEEDS[part] for part in parts if part in _NEEDS and not find_spec(_NEEDS[part])}
 
 
-def make_jobs(parts: Sequence[str], estimators: Sequence[str], device: str, seconds: float, folder: Path) -> list[Job]:
+def make_jobs(
+    parts: Sequence[str], estimators: Sequence[str], device: str, seconds: float, folder: Path
+) -> list[Job]:
     """`device` "all" is the CPU, and CUDA where there is one."""
     for kind, names, choices in (("part", parts, PARTS), ("estimator", estimators, ESTIMATORS)):
         if unknown := sorted(set(names) - set(choices)):
             raise OptionError(f"unknown {kind} {unknown[0]!r}; choose from {', '.join(choices)}")
-    devices = sorted({"cpu", resolve_device("auto")}) if device == "all" else [resolve_device(device)]
+    devices = (
+        sorted({"cpu", resolve_device("auto")}) if device == "all" else [resolve_device(device)]
+    )
     absent = left_out(parts)
     parts = [part for part in parts if part not in absent]
 
@@ -61,12 +65,21 @@ def make_jobs(parts: Sequence[str], estimators: Sequence[str], device: str, seco
         return render_clip(folder, size, hands)
 
     def tracker_job(setup: Setup, sizes: Sequence[tuple[int, int]]) -> Job:
-        return Job("tracker", lambda: (setup, [clip(size, hands) for size in sizes for hands in HAND_COUNTS], seconds))
+        return Job(
+            "tracker",
+            lambda: (
+                setup,
+                [clip(size, hands) for size in sizes for hands in HAND_COUNTS],
+                seconds,
+            ),
+        )
 
     def jobs_on(device: str) -> list[Job]:
         jobs = []
         for estimator in estimators if {"tracker", "sizes", "back-ends"} & set(parts) else ():
-            chosen, *others = (Setup(estimator, device, back_end) for back_end in _back_ends(estimator, device))
+            chosen, *others = (
+                Setup(estimator, device, back_end) for back_end in _back_ends(estimator, device)
+            )
             if {"tracker", "sizes"} & set(parts):
                 jobs.append(tracker_job(chosen, SIZES if "sizes" in parts else [VGA]))
             jobs += [tracker_job(setup, [VGA]) for setup in others if "back-ends" in parts]

@@ -78,13 +78,25 @@ def time_steps(setup: Setup, clips: Sequence[Clip], seconds: float) -> list[dict
 
 class _Pipeline:
     def __init__(self, setup: Setup) -> None:
-        estimator = "auto" if setup.estimator == "ipnet" else setup.estimator  # IPNet as users get it
-        self._tracker, self._watch = HandTracker(estimator=estimator, device=setup.device), Stopwatch()
+        estimator = (
+            "auto" if setup.estimator == "ipnet" else setup.estimator
+        )  # IPNet as users get it
+        self._tracker, self._watch = (
+            HandTracker(estimator=estimator, device=setup.device),
+            Stopwatch(),
+        )
         network, timed = self._tracker.estimator.network, self._watch.timed
         network.run = timed("network", _other_back_end(setup) or network.run)
-        for step, owner, method in (("detect", HandDetector, "detect"), ("crop", Crop, "cut"), ("fit", Track, "hand")):
+        for step, owner, method in (
+            ("detect", HandDetector, "detect"),
+            ("crop", Crop, "cut"),
+            ("fit", Track, "hand"),
+        ):
             setattr(owner, method, timed(step, getattr(owner, method)))
-        self._decode, self._track = timed("decode", decode_depth), timed("track", self._tracker.track)
+        self._decode, self._track = (
+            timed("decode", decode_depth),
+            timed("track", self._tracker.track),
+        )
         self._encode = timed("messages", _encoder()) if find_spec("rosbags") else None
 
     def play(self, clip: Clip, seconds: float, times: dict[str, list[float]]) -> None:
@@ -106,7 +118,11 @@ class _Pipeline:
             if self._encode:
                 self._encode(number, hands)
             kept = times if number >= _SETTLING_FRAMES else defaultdict(list)
-            for name, value in (("whole", time.perf_counter() - started), ("track_cpu", cpu_s), ("found", len(hands))):
+            for name, value in (
+                ("whole", time.perf_counter() - started),
+                ("track_cpu", cpu_s),
+                ("found", len(hands)),
+            ):
                 kept[name].append(value)
             self._watch.end_frame(kept)
             if number > 2 * _SETTLING_FRAMES and time.monotonic() > ends_at:
@@ -130,5 +146,7 @@ def _encoder() -> Callable[[int, list[Hand]], object]:
 
     encoder = HandEncoder()
     return lambda number, hands: list(
-        encoder.encode(make_header(number * 10**9 // FPS, "camera"), hands, wanted=SUBSCRIBED.__contains__)
+        encoder.encode(
+            make_header(number * 10**9 // FPS, "camera"), hands, wanted=SUBSCRIBED.__contains__
+        )
     )

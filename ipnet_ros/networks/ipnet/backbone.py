@@ -17,7 +17,13 @@ class Bottleneck(nn.Module):
         half = outputs // 2
         self.path = nn.Sequential()
         for before, after, kernel in ((inputs, half, 1), (half, half, 3), (half, outputs, 1)):
-            self.path.extend([nn.BatchNorm2d(before), nn.ReLU(), nn.Conv2d(before, after, kernel, padding=kernel // 2)])
+            self.path.extend(
+                [
+                    nn.BatchNorm2d(before),
+                    nn.ReLU(),
+                    nn.Conv2d(before, after, kernel, padding=kernel // 2),
+                ]
+            )
         self.shortcut = nn.Identity() if inputs == outputs else nn.Conv2d(inputs, outputs, 1)
 
     def forward(self, x: Tensor) -> Tensor:
@@ -42,14 +48,22 @@ class TimmUNet(nn.Module):
         try:
             import timm
         except ImportError as error:
-            raise OptionError(f"the {name} backbone needs timm: pip install 'ipnet_ros[paper]'") from error
+            raise OptionError(
+                f"the {name} backbone needs timm: pip install 'ipnet_ros[paper]'"
+            ) from error
         # timm's default ConvNeXt weights have seen more than the paper's ImageNet-1k.
         tagged = f"{name}.fb_in1k" if name.startswith("convnext") else name
         self.encoder = timm.create_model(
-            tagged, pretrained=pretrained, in_chans=inputs, features_only=True, out_indices=(-4, -3, -2, -1)
+            tagged,
+            pretrained=pretrained,
+            in_chans=inputs,
+            features_only=True,
+            out_indices=(-4, -3, -2, -1),
         )
         if pretrained:  # The stem's filters are for colour.
-            next(module for module in self.encoder.modules() if isinstance(module, nn.Conv2d)).reset_parameters()
+            next(
+                module for module in self.encoder.modules() if isinstance(module, nn.Conv2d)
+            ).reset_parameters()
         fine, middle, coarse, self.deepest_width = self.encoder.feature_info.channels()
         self.merges = nn.ModuleList(
             [

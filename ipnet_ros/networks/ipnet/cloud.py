@@ -79,7 +79,9 @@ class Projection(nn.Module):
         weights = 1 / (squared + 1e-5)
         weights = (weights / weights.sum(-1, keepdim=True))[..., None]
         logits = (take_rows(cells.logits.detach().transpose(1, 2), nearest) * weights).sum(2)
-        return Cloud(positions, valid, (take_rows(features, nearest) * weights).sum(2)), logits.transpose(1, 2)
+        return Cloud(
+            positions, valid, (take_rows(features, nearest) * weights).sum(2)
+        ), logits.transpose(1, 2)
 
 
 class PointFeatures(nn.Module):
@@ -89,10 +91,18 @@ class PointFeatures(nn.Module):
         super().__init__()
         self.position = Embed(3, config.width) if config.point_position else None
         self.carried = Embed(carried_width, config.width) if carried_width else None
-        self.pose = Embed(pose_channels * config.joints.count, config.width) if config.pose_encoding else None
+        self.pose = (
+            Embed(pose_channels * config.joints.count, config.width)
+            if config.pose_encoding
+            else None
+        )
 
     def forward(
-        self, positions: Tensor, code: Code, logits: Tensor | None = None, carried: Tensor | None = None
+        self,
+        positions: Tensor,
+        code: Code,
+        logits: Tensor | None = None,
+        carried: Tensor | None = None,
     ) -> Tensor:
         pose = torch.cat([*code] if logits is None else [*code, logits.detach()[:, None]], 1)
         inputs = (

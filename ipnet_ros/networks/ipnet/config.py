@@ -14,13 +14,19 @@ class JointSet:
     """A hub, five chains that leave it (thumb first, each from base to tip), and loose joints attached to it."""
 
     hub: int = 0
-    fingers: tuple[tuple[int, ...], ...] = tuple(tuple(range(base, base + 4)) for base in range(1, 21, 4))
+    fingers: tuple[tuple[int, ...], ...] = tuple(
+        tuple(range(base, base + 4)) for base in range(1, 21, 4)
+    )
     loose: tuple[int, ...] = ()
 
     def __post_init__(self) -> None:
-        joints = sorted([self.hub, *self.loose, *(joint for finger in self.fingers for joint in finger)])
+        joints = sorted(
+            [self.hub, *self.loose, *(joint for finger in self.fingers for joint in finger)]
+        )
         if joints != list(range(len(joints))):
-            raise OptionError(f"a joint set must name each of 0 to {len(joints) - 1} once, not {joints}")
+            raise OptionError(
+                f"a joint set must name each of 0 to {len(joints) - 1} once, not {joints}"
+            )
 
     @property
     def count(self) -> int:
@@ -51,7 +57,9 @@ class IPNetConfig:
     stages: int = 2  # MC; 0 leaves the image network alone
     width: int = 64
     points: int = 128
-    grid_points: bool = True  # points are the feature cells nearest to the hand, not pixels of the crop
+    grid_points: bool = (
+        True  # points are the feature cells nearest to the hand, not pixels of the crop
+    )
     radii: tuple[float, ...] = (0.2, 0.4)
     neighbours: int = 8
     ball_width: int = 32
@@ -63,25 +71,39 @@ class IPNetConfig:
     image_features: bool = True  # FE
     local_aggregation: bool = True  # LA
 
-    hand_model_stages: tuple[int, ...] = (1,)  # HM: the stages, from 0, that add the model's vertices
+    hand_model_stages: tuple[int, ...] = (
+        1,
+    )  # HM: the stages, from 0, that add the model's vertices
     vertices: int = 48
     pool_width: int = 32
     mano: bool = False  # the hand model is MANO, not ours
 
     def __post_init__(self) -> None:
         if self.backbone not in BACKBONES:
-            raise OptionError(f"unknown backbone {self.backbone!r}; choose from {', '.join(BACKBONES)}")
+            raise OptionError(
+                f"unknown backbone {self.backbone!r}; choose from {', '.join(BACKBONES)}"
+            )
         multiple = 2 ** (len(self.widths) + 1) if self.backbone == "unet" else 32
         if self.crop_size <= 0 or self.crop_size % multiple:
-            raise OptionError(f"crop_size must be a positive multiple of {multiple}, not {self.crop_size}")
+            raise OptionError(
+                f"crop_size must be a positive multiple of {multiple}, not {self.crop_size}"
+            )
         available = (self.crop_size // 4 if self.grid_points else self.crop_size) ** 2
         if not self.neighbours <= self.points <= available:
-            raise OptionError(f"points must be from {self.neighbours} to {available}, not {self.points}")
+            raise OptionError(
+                f"points must be from {self.neighbours} to {available}, not {self.points}"
+            )
         if not set(self.hand_model_stages) <= set(range(self.stages)):
-            raise OptionError(f"hand_model_stages {self.hand_model_stages} must be below stages ({self.stages})")
-        carries_image = self.image_features and not self.hand_model_stages  # a vertex has no image features
+            raise OptionError(
+                f"hand_model_stages {self.hand_model_stages} must be below stages ({self.stages})"
+            )
+        carries_image = (
+            self.image_features and not self.hand_model_stages
+        )  # a vertex has no image features
         if not (self.point_position or self.pose_encoding or carries_image):
-            raise OptionError("points need point_position, pose_encoding, or image_features without the hand model")
+            raise OptionError(
+                "points need point_position, pose_encoding, or image_features without the hand model"
+            )
 
     @property
     def half_m(self) -> float:

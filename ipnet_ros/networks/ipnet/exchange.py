@@ -27,17 +27,24 @@ class Ball(nn.Module):
         self.difference = Embed(config.width, config.ball_width)
         self.mix = Embed(config.ball_width, config.ball_width)
 
-    def forward(self, anchors: Tensor, own: Tensor, positions: Tensor, features: Tensor, squared: Tensor) -> Tensor:
+    def forward(
+        self, anchors: Tensor, own: Tensor, positions: Tensor, features: Tensor, squared: Tensor
+    ) -> Tensor:
         members = first_in_ball(squared, self.radius, self.neighbours)
         offsets = (take_rows(positions, members) - anchors[:, :, None]) / self.radius
         # The map is linear, so it can run once per candidate instead of once per member.
         project = self.difference.linear
-        differences = self.difference.norm(take_rows(project(features), members) - project(own)[:, :, None])
+        differences = self.difference.norm(
+            take_rows(project(features), members) - project(own)[:, :, None]
+        )
         return self.mix((self.offset(offsets) + differences).relu()).amax(2).relu()
 
     def folded(self) -> tuple[Tensor, Tensor, Tensor, Tensor]:
         """Matrix and bias of the first layer, which takes a position and features, and of the second."""
-        (offset, offset_bias), (difference, difference_bias) = self.offset.folded(), self.difference.folded()
+        (offset, offset_bias), (difference, difference_bias) = (
+            self.offset.folded(),
+            self.difference.folded(),
+        )
         first, (mix, mix_bias) = torch.cat([offset / self.radius, difference], 1), self.mix.folded()
         return first.T, (offset_bias + difference_bias)[None], mix.T, mix_bias[None]
 
@@ -57,7 +64,9 @@ class Aggregation(nn.Module):
     def forward(self, anchors: Tensor, own: Tensor, cloud: Cloud) -> Tensor:
         # The anchors are candidates too, so no ball is empty.
         columns = torch.cat([cloud.positions, anchors.transpose(1, 2)], 2)
-        squared = squared_distances(anchors, columns).add(functional.pad(1 - cloud.valid, (0, own.shape[1])), alpha=1e4)
+        squared = squared_distances(anchors, columns).add(
+            functional.pad(1 - cloud.valid, (0, own.shape[1])), alpha=1e4
+        )
         positions, features = columns.transpose(1, 2), torch.cat([cloud.features, own], 1)
         if self.training:
             gathered = [ball(anchors, own, positions, features, squared) for ball in self.balls]
@@ -92,8 +101,12 @@ class Propagation(nn.Module):
         if self.gate is not None:
             at_anchors = (anchors * self.gate[:3]).sum(2, keepdim=True) + self.gate[4]
             at_elements = (cloud.positions * self.gate[:3, None]).sum(1, keepdim=True)
-            shares = (at_elements - at_anchors).addcmul(squared, self.gate[3]).sigmoid() * (nearest / NEAREST_ANCHORS)
+            shares = (at_elements - at_anchors).addcmul(squared, self.gate[3]).sigmoid() * (
+                nearest / NEAREST_ANCHORS
+            )
         else:
             shares = nearest / (squared.sqrt() + 1e-8)
             shares = shares / shares.sum(1, keepdim=True)
-        return self.mix(torch.cat([shares.transpose(1, 2) @ anchor_features, cloud.features], -1)).relu()
+        return self.mix(
+            torch.cat([shares.transpose(1, 2) @ anchor_features, cloud.features], -1)
+        ).relu()

@@ -47,7 +47,9 @@ class PoolingGraphLayer(nn.Module):
 
     pool: Tensor
 
-    def __init__(self, joints: JointSet, groups: list[tuple[int, ...]], inputs: int, outputs: int) -> None:
+    def __init__(
+        self, joints: JointSet, groups: list[tuple[int, ...]], inputs: int, outputs: int
+    ) -> None:
         super().__init__()
         self.adjacency = Adjacency(joints)
         self.matrices = nn.Parameter(torch.randn(joints.count, inputs, 2 * outputs) / inputs**0.5)
@@ -68,9 +70,15 @@ class PoolGCN(nn.Module):
     def __init__(self, joints: JointSet, inputs: int, width: int) -> None:
         super().__init__()
         count = len(joints.fingers)
-        halves = JointSet(fingers=tuple((2 * finger + 1, 2 * finger + 2) for finger in range(count)))
+        halves = JointSet(
+            fingers=tuple((2 * finger + 1, 2 * finger + 2) for finger in range(count))
+        )
         whole = JointSet(fingers=tuple((finger + 1,) for finger in range(count)))
-        pairs = [half for chain in joints.fingers for half in (chain[: len(chain) // 2], chain[len(chain) // 2 :])]
+        pairs = [
+            half
+            for chain in joints.fingers
+            for half in (chain[: len(chain) // 2], chain[len(chain) // 2 :])
+        ]
         self.layers = nn.Sequential(
             PoolingGraphLayer(joints, [(joints.hub,), *pairs], inputs, width),
             PoolingGraphLayer(halves, [(halves.hub,), *halves.fingers], width, width),

@@ -36,7 +36,9 @@ class Heads(nn.Module):
         self.error_bias = nn.Parameter(torch.zeros(joint_count * ERROR_WIDTH))
         self.error_head = nn.Linear(ERROR_WIDTH, 1)
 
-    def forward(self, first: Votes, last: Votes, joint_features: Tensor, deepest: Tensor) -> dict[str, Tensor]:
+    def forward(
+        self, first: Votes, last: Votes, joint_features: Tensor, deepest: Tensor
+    ) -> dict[str, Tensor]:
         evidence = evidence_of_doubt(first, last)
         geometry = torch.cat([last.joints.detach(), evidence], -1)
         hand = embedded_sum(
@@ -48,7 +50,10 @@ class Heads(nn.Module):
         verdicts = self.verdict_head(hand).float()
 
         doubt = (
-            embedded_sum((self.error_from_joint, joint_features.detach()), (self.error_from_evidence, evidence))
+            embedded_sum(
+                (self.error_from_joint, joint_features.detach()),
+                (self.error_from_evidence, evidence),
+            )
             + self.error_from_hand(hand)[:, None]
             + self.error_bias.view(-1, ERROR_WIDTH)
         ).relu()

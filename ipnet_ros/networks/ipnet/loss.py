@@ -19,7 +19,9 @@ def distances(a: Tensor, b: Tensor) -> Tensor:
 
 def weighted_mean(values: Tensor, weights: Tensor) -> Tensor:
     """The mean over a batch (B, ...) whose samples have weights (B,)."""
-    return (values.reshape(len(weights), -1).mean(1) * weights).sum() / weights.sum().clamp(min=1e-6)
+    return (values.reshape(len(weights), -1).mean(1) * weights).sum() / weights.sum().clamp(
+        min=1e-6
+    )
 
 
 def whole_pose_weight(batch: Batch) -> Tensor:
@@ -35,10 +37,16 @@ def pose_loss(prediction: Prediction, batch: Batch, config: IPNetConfig) -> Tens
         target = encode(joints, votes.positions, votes.valid, config.reach)
         direction_miss = (votes.code.direction - target.direction).abs().sum(1, keepdim=True)
         closeness_miss = (votes.code.closeness - target.closeness).abs()
-        per_element = (closeness_miss * votes.valid[:, None] + direction_miss * target.closeness).sum(-1).squeeze(1)
+        per_element = (
+            (closeness_miss * votes.valid[:, None] + direction_miss * target.closeness)
+            .sum(-1)
+            .squeeze(1)
+        )
         terms.append(0.5 * weighted_mean(per_element / (votes.valid.sum(-1) + 1), weight))
         terms.append(weighted_mean(distances(votes.joints, joints), weight))
-    terms.append(weighted_mean(_relative_miss(prediction.votes[-1].joints, joints, config.joints), weight))
+    terms.append(
+        weighted_mean(_relative_miss(prediction.votes[-1].joints, joints, config.joints), weight)
+    )
     for mesh in prediction.meshes:
         whole = whole_pose_weight(batch)
         terms.append(0.25 * weighted_mean(distances(mesh.vertices, batch["vertices"]), whole))
@@ -51,7 +59,9 @@ def pose_loss(prediction: Prediction, batch: Batch, config: IPNetConfig) -> Tens
 def _relative_miss(found: Tensor, truth: Tensor, joints: JointSet) -> Tensor:
     """(B,): errors in the steps between neighbouring joints, which set the angles, and in the pinch distance."""
     thumb, index = joints.fingers[0][-1], joints.fingers[1][-1]
-    pinch = distances(found[:, thumb], found[:, index]) - distances(truth[:, thumb], truth[:, index])
+    pinch = distances(found[:, thumb], found[:, index]) - distances(
+        truth[:, thumb], truth[:, index]
+    )
     return distances(found.diff(dim=1), truth.diff(dim=1)).mean(1) + 0.15 * pinch.abs()
 
 
@@ -59,7 +69,9 @@ def paper_pose_loss(prediction: Prediction, batch: Batch, config: IPNetConfig) -
     """The published terms and weights, which put 1 on a Huber function of slope 0.01."""
 
     def huber(a: Tensor, b: Tensor, weights: Tensor) -> Tensor:
-        return weighted_mean(functional.huber_loss(a, b, reduction="none", delta=HUBER_KNEE), weights)
+        return weighted_mean(
+            functional.huber_loss(a, b, reduction="none", delta=HUBER_KNEE), weights
+        )
 
     joints, weight = batch["joints"], batch["pose_weight"]
     terms = []
@@ -88,12 +100,19 @@ def claim_loss(prediction: Prediction, batch: Batch) -> Tensor:
 def head_loss(outputs: dict[str, Tensor], batch: Batch) -> Tensor:
     present = batch["present"]
     # Few crops hold no hand, but a false hand is the worse mistake.
-    presence = functional.binary_cross_entropy_with_logits(outputs["presence"], present, 1 + 3 * (1 - present))
-    side = functional.binary_cross_entropy_with_logits(outputs["is_right"], batch["is_right"], reduction="none")
+    presence = functional.binary_cross_entropy_with_logits(
+        outputs["presence"], present, 1 + 3 * (1 - present)
+    )
+    side = functional.binary_cross_entropy_with_logits(
+        outputs["is_right"], batch["is_right"], reduction="none"
+    )
     return 0.15 * presence + 0.3 * weighted_mean(side, present) + error_loss(outputs, batch)
 
 
 def error_loss(outputs: dict[str, Tensor], batch: Batch) -> Tensor:
     # The likelihood of an exponential distribution, which is greatest where `errors` is the mean distance.
-    errors = distances(outputs["joints"].detach(), batch["joints"]) / outputs["errors"] + outputs["errors"].log()
+    errors = (
+        distances(outputs["joints"].detach(), batch["joints"]) / outputs["errors"]
+        + outputs["errors"].log()
+    )
     return 0.05 * weighted_mean(errors, batch["present"])

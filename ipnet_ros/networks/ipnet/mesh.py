@@ -42,24 +42,37 @@ class MeshBranch(nn.Module):
             raise OptionError(f"vertices must be from 1 to {most}, not {config.vertices}")
         self.reach, self.half_m = config.reach, config.half_m
         self.pool = PoolGCN(joints, config.width, config.pool_width)
-        self.parts = [POSE_SIZE, SHAPE_SIZE, 1] if config.mano else [len(LOWER), model.shape_count, 6, 1]
+        self.parts = (
+            [POSE_SIZE, SHAPE_SIZE, 1] if config.mano else [len(LOWER), model.shape_count, 6, 1]
+        )
         self.head = nn.Linear(config.pool_width, sum(self.parts))
         nn.init.normal_(self.head.weight, std=0.01)
         nn.init.zeros_(self.head.bias)
         self.hand = (
-            ManoHand(config.vertices) if config.mano else SkinnedHand(model, model.spread_vertices(config.vertices))
+            ManoHand(config.vertices)
+            if config.mano
+            else SkinnedHand(model, model.spread_vertices(config.vertices))
         )
         self.features = PointFeatures(config, carried_width=0, pose_channels=4)
 
         # Wrist to middle knuckle, and little to index knuckle: the anchors' own guess at the hand's x and y.
         palm_axes = torch.zeros(2, joints.count)
         _, index, middle, _, little = (finger[0] for finger in joints.fingers)
-        palm_axes[0, middle], palm_axes[0, joints.hub], palm_axes[1, index], palm_axes[1, little] = 1, -1, 1, -1
+        (
+            palm_axes[0, middle],
+            palm_axes[0, joints.hub],
+            palm_axes[1, index],
+            palm_axes[1, little],
+        ) = 1, -1, 1, -1
         self.register_buffer("palm_axes", palm_axes, persistent=False)
         self.register_buffer("lower", torch.tensor(LOWER, dtype=torch.float32), persistent=False)
-        self.register_buffer("span", torch.tensor(UPPER - LOWER, dtype=torch.float32), persistent=False)
+        self.register_buffer(
+            "span", torch.tensor(UPPER - LOWER, dtype=torch.float32), persistent=False
+        )
 
-    def forward(self, anchors: Tensor, anchor_features: Tensor, previous: Mesh | None) -> tuple[Mesh, Cloud, Code]:
+    def forward(
+        self, anchors: Tensor, anchor_features: Tensor, previous: Mesh | None
+    ) -> tuple[Mesh, Cloud, Code]:
         """The mesh, its vertices as a cloud, and their votes for the anchors."""
         code = self.pool(anchor_features)
         if previous is not None:
@@ -78,9 +91,14 @@ class MeshBranch(nn.Module):
             points, axes = self.hand(pose, shape), self.hand.identity
         else:
             bends, shape, turn, scale = numbers.split(self.parts, 1)
-            points, axes = self.hand(self.lower + self.span * bends.sigmoid(), shape), self._palm(anchors, turn)
+            points, axes = (
+                self.hand(self.lower + self.span * bends.sigmoid(), shape),
+                self._palm(anchors, turn),
+            )
         axes = axes * ((1 + 0.1 * scale[:, None]) / self.half_m)
-        placed = (points - points[:, :JOINT_COUNT].mean(1, keepdim=True)) @ axes + anchors.mean(1, keepdim=True)
+        placed = (points - points[:, :JOINT_COUNT].mean(1, keepdim=True)) @ axes + anchors.mean(
+            1, keepdim=True
+        )
         return placed[:, :JOINT_COUNT], placed[:, JOINT_COUNT:], shape
 
     def _palm(self, anchors: Tensor, turn: Tensor) -> Tensor:

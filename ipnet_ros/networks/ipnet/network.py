@@ -64,7 +64,12 @@ class IPNet(nn.Module):
         else:
             joint_features = votes[0].weights.detach() @ voters.features
 
-        if not self.config.verdicts:  # The paper has no heads, so the one that is left must not shape the features.
+        if (
+            not self.config.verdicts
+        ):  # The paper has no heads, so the one that is left must not shape the features.
             joint_features, deepest = joint_features.detach(), deepest.detach()
-        outputs = {"joints": votes[-1].joints, **self.heads(votes[0], votes[-1], joint_features, deepest)}
+        outputs = {
+            "joints": votes[-1].joints,
+            **self.heads(votes[0], votes[-1], joint_features, deepest),
+        }
         return Prediction(outputs, votes, meshes, cells, claims)

@@ -29,7 +29,9 @@ class Stage(nn.Module):
     def __init__(self, config: IPNetConfig, index: int) -> None:
         super().__init__()
         self.config, self.is_first = config, index == 0
-        carried = (config.image_width if config.image_features else 0) if self.is_first else config.width
+        carried = (
+            (config.image_width if config.image_features else 0) if self.is_first else config.width
+        )
         self.point_features = PointFeatures(config, carried, pose_channels=5)
         self.anchor_features = AnchorFeatures(config.width)
         self.aggregation = Aggregation(config) if config.local_aggregation else None
@@ -38,7 +40,9 @@ class Stage(nn.Module):
             *(SemanticGraphLayer(config.joints, config.width) for _ in range(config.graph_layers))
         )
         self.propagation = Propagation(config)
-        self.votes = VoteHead(config.width, config.joints.count, 0.002 if config.residual_votes else 0.02)
+        self.votes = VoteHead(
+            config.width, config.joints.count, 0.002 if config.residual_votes else 0.02
+        )
 
     def forward(self, estimate: Estimate) -> tuple[Estimate, Votes, Tensor]:
         """The corrected estimate, the votes behind it, and the anchors' features."""
@@ -46,20 +50,26 @@ class Stage(nn.Module):
         code = encode(anchors, positions, valid, self.config.reach)
         features = self.point_features(positions, code, logits * valid, carried)
         cloud = Cloud(positions, valid, features)
-        own = self.anchor_features(anchors, vote_weights(logits, valid), features if self.is_first else carried)
+        own = self.anchor_features(
+            anchors, vote_weights(logits, valid), features if self.is_first else carried
+        )
 
         if self.aggregation is not None:
             own = self.aggregation(anchors, own, cloud)
         if self.mesh is not None:
             mesh, vertices, vertex_code = self.mesh(anchors, own, mesh)
             cloud = self._replace_vertices(cloud, vertices)
-            code = Code(*(self._replace_tail(old, new) for old, new in zip(code, vertex_code, strict=True)))
+            code = Code(
+                *(self._replace_tail(old, new) for old, new in zip(code, vertex_code, strict=True))
+            )
         own = self.interaction(own)
         cloud = cloud._replace(features=self.propagation(anchors, own, cloud))
 
         predicted, logits = self.votes(cloud.features)
         if self.config.residual_votes:
-            predicted = Code(predicted.direction + code.direction, predicted.closeness + code.closeness)
+            predicted = Code(
+                predicted.direction + code.direction, predicted.closeness + code.closeness
+            )
             logits = logits + CLOSENESS_PRIOR * (code.closeness[:, 0] - 0.5)
         votes = decode(predicted, logits, cloud.positions, cloud.valid, self.config.reach)
         return Estimate(votes.joints.detach(), cloud, logits, mesh), votes, own

@@ -28,7 +28,11 @@ class Votes(NamedTuple):
 
     def spread(self) -> Tensor:
         """(B, J): how far the votes lie from their mean."""
-        return (squared_length(self.targets - self.joints.transpose(1, 2)[..., None]) * self.weights).sum(-1).sqrt()
+        return (
+            (squared_length(self.targets - self.joints.transpose(1, 2)[..., None]) * self.weights)
+            .sum(-1)
+            .sqrt()
+        )
 
 
 def offsets_to(joints: Tensor, positions: Tensor) -> Tensor:
@@ -43,7 +47,9 @@ def squared_length(offsets: Tensor) -> Tensor:
 def squared_distances(joints: Tensor, positions: Tensor) -> Tensor:
     """(B, J, N). As a product, this is several times faster than by offsets, and good to about 1e-7."""
     with torch.autocast(joints.device.type, enabled=False):
-        norms = (joints * joints).sum(2, keepdim=True) + (positions * positions).sum(1, keepdim=True)
+        norms = (joints * joints).sum(2, keepdim=True) + (positions * positions).sum(
+            1, keepdim=True
+        )
         return (norms + (-2 * joints) @ positions).relu()
 
 
@@ -60,7 +66,9 @@ def vote_weights(logits: Tensor, valid: Tensor) -> Tensor:
 
 def decode(code: Code, logits: Tensor, positions: Tensor, valid: Tensor, reach: float) -> Votes:
     weights = vote_weights(logits, valid)
-    targets = positions[:, :, None].addcmul(code.direction, torch.rsub(code.closeness, reach, alpha=reach))
+    targets = positions[:, :, None].addcmul(
+        code.direction, torch.rsub(code.closeness, reach, alpha=reach)
+    )
     joints = (targets * weights[:, None]).sum(-1).transpose(1, 2)
     return Votes(positions, valid, code, logits, weights, targets, joints)
 
@@ -78,7 +86,11 @@ class VoteHead(nn.Module):
     def forward(self, features: Tensor) -> tuple[Code, Tensor]:
         batch, elements, _ = features.shape
         numbers = torch.baddbmm(
-            self.head.bias[:, None], self.head.weight.expand(batch, -1, -1), features.transpose(1, 2)
+            self.head.bias[:, None],
+            self.head.weight.expand(batch, -1, -1),
+            features.transpose(1, 2),
         )
-        direction, closeness, logits = numbers.view(batch, 5, self.joint_count, elements).split([3, 1, 1], 1)
+        direction, closeness, logits = numbers.view(batch, 5, self.joint_count, elements).split(
+            [3, 1, 1], 1
+        )
         return Code(direction.float(), closeness.float()), logits.float().squeeze(1)

@@ -20,7 +20,9 @@ _SMALL_DEEPEST = 512
 
 class SmallPyramid(UNet):
     def __init__(self, config: KeypointTransformerConfig) -> None:
-        super().__init__(3 if config.colour else 6, config.widths, config.blocks, config.image_width)
+        super().__init__(
+            3 if config.colour else 6, config.widths, config.blocks, config.image_width
+        )
         self.widths, self.colour = (config.image_width, *config.widths[1:]), config.colour
         if config.architecture != "keypoints":
             self.merges = nn.ModuleList()
@@ -40,7 +42,9 @@ class SmallPyramid(UNet):
 def _with_slopes(crop: Tensor) -> Tensor:
     """A finger stands out by a twentieth of the depth range, which the first layer would take long to notice."""
     z = functional.pad(crop[:, 2:3], (1, 1, 1, 1), value=1.0)
-    slopes = torch.cat([z[..., 1:-1, 2:] - z[..., 1:-1, :-2], z[..., 2:, 1:-1] - z[..., :-2, 1:-1]], 1)
+    slopes = torch.cat(
+        [z[..., 1:-1, 2:] - z[..., 1:-1, :-2], z[..., 2:, 1:-1] - z[..., :-2, 1:-1]], 1
+    )
     return torch.cat([crop, (_SLOPE_GAIN * slopes).clamp(-1, 1)], 1)
 
 
@@ -48,7 +52,9 @@ class _Up(nn.Module):
     def __init__(self, deep: int, skip: int, widths: tuple[int, int, int]) -> None:
         super().__init__()
         enlarged, reduced, outputs = widths
-        self.enlarge = nn.Sequential(nn.ConvTranspose2d(deep, enlarged, 4, 2, 1, bias=False), nn.BatchNorm2d(enlarged))
+        self.enlarge = nn.Sequential(
+            nn.ConvTranspose2d(deep, enlarged, 4, 2, 1, bias=False), nn.BatchNorm2d(enlarged)
+        )
         self.reduce = _reduction(skip, reduced)
         self.mix = conv_norm(enlarged + reduced, outputs)
 
@@ -57,7 +63,11 @@ class _Up(nn.Module):
 
 
 def _reduction(inputs: int, outputs: int) -> nn.Module:
-    return nn.Identity() if inputs == outputs else nn.Sequential(conv_norm(inputs, outputs, 1), nn.ReLU())
+    return (
+        nn.Identity()
+        if inputs == outputs
+        else nn.Sequential(conv_norm(inputs, outputs, 1), nn.ReLU())
+    )
 
 
 class ResNetPyramid(nn.Module):
@@ -66,8 +76,12 @@ class ResNetPyramid(nn.Module):
         try:
             import timm
         except ImportError as error:
-            raise OptionError(f"the {config.backbone} backbone needs timm: pip install 'ipnet_ros[paper]'") from error
-        self.encoder = timm.create_model("resnet50", pretrained, in_chans=config.channels, features_only=True)
+            raise OptionError(
+                f"the {config.backbone} backbone needs timm: pip install 'ipnet_ros[paper]'"
+            ) from error
+        self.encoder = timm.create_model(
+            "resnet50", pretrained, in_chans=config.channels, features_only=True
+        )
         for name, module in self.encoder.named_modules():
             if pretrained and isinstance(module, nn.BatchNorm2d) and "downsample" not in name:
                 module.requires_grad_(False)
@@ -91,7 +105,9 @@ class ResNetPyramid(nn.Module):
         return levels, deepest
 
 
-def make_pyramid(config: KeypointTransformerConfig, pretrained: bool) -> SmallPyramid | ResNetPyramid:
+def make_pyramid(
+    config: KeypointTransformerConfig, pretrained: bool
+) -> SmallPyramid | ResNetPyramid:
     if config.backbone != "unet":
         return ResNetPyramid(config, pretrained)
     if pretrained:

@@ -43,25 +43,50 @@ class KeypointTransformerConfig:
     pre_norm: bool = True
     dropout: float = 0.0
 
-    representation: str = "points"  # absolute 3D points, which takes depth; the others are the paper's
+    representation: str = (
+        "points"  # absolute 3D points, which takes depth; the others are the paper's
+    )
     objects: bool = True
     hypotheses: int = 4  # rotations offered for the object
 
     def __post_init__(self) -> None:
         for name, choices in _CHOICES.items():
             if getattr(self, name) not in choices:
-                raise OptionError(f"unknown {name} {getattr(self, name)!r}; choose from {', '.join(choices)}")
+                raise OptionError(
+                    f"unknown {name} {getattr(self, name)!r}; choose from {', '.join(choices)}"
+                )
         multiple = 2 ** (len(self.widths) + 1) if self.backbone == "unet" else 32
         if self.crop_size <= 0 or self.crop_size % multiple:
-            raise OptionError(f"crop_size must be a positive multiple of {multiple}, not {self.crop_size}")
-        if not all(0 < count <= self.heatmap_size**2 for count in (self.hand_tokens, self.object_tokens)):
-            raise OptionError(f"hand_tokens and object_tokens must be from 1 to {self.heatmap_size**2}")
-        if min(self.heads, self.encoder_layers, self.decoder_layers, self.hypotheses, self.object_levels) < 1:
-            raise OptionError("heads, encoder_layers, decoder_layers, hypotheses and object_levels must be 1 or more")
+            raise OptionError(
+                f"crop_size must be a positive multiple of {multiple}, not {self.crop_size}"
+            )
+        if not all(
+            0 < count <= self.heatmap_size**2 for count in (self.hand_tokens, self.object_tokens)
+        ):
+            raise OptionError(
+                f"hand_tokens and object_tokens must be from 1 to {self.heatmap_size**2}"
+            )
+        if (
+            min(
+                self.heads,
+                self.encoder_layers,
+                self.decoder_layers,
+                self.hypotheses,
+                self.object_levels,
+            )
+            < 1
+        ):
+            raise OptionError(
+                "heads, encoder_layers, decoder_layers, hypotheses and object_levels must be 1 or more"
+            )
         if self.width <= POSITION_CODE or self.width % self.heads:
-            raise OptionError(f"width must be above {POSITION_CODE} and a multiple of heads, not {self.width}")
+            raise OptionError(
+                f"width must be above {POSITION_CODE} and a multiple of heads, not {self.width}"
+            )
         if self.representation == "points" and (self.colour or self.architecture != "keypoints"):
-            raise OptionError("the points representation needs depth and keypoints; choose bones, 2.5d or angles")
+            raise OptionError(
+                "the points representation needs depth and keypoints; choose bones, 2.5d or angles"
+            )
 
     @property
     def channels(self) -> int:

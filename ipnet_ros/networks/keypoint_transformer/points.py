@@ -36,12 +36,22 @@ class _Refinement(nn.Module):
         nn.init.zeros_(self.step_head.bias)
 
     def forward(
-        self, x: Tensor, identity: Tensor, anchors: Tensor, tokens: Tensor, points: Tensor, bias: Tensor | None
+        self,
+        x: Tensor,
+        identity: Tensor,
+        anchors: Tensor,
+        tokens: Tensor,
+        points: Tensor,
+        bias: Tensor | None,
     ) -> tuple[Tensor, Tensor, Tensor]:
         x = x + self.place(torch.cat([point_code(anchors), 4 * anchors], -1))
         offsets = by_axis(anchors)[..., None] - by_axis(points)[:, :, None]
-        nearness = (offsets * offsets).sum(1, keepdim=True).sqrt() * -self.log_falloff.exp()[:, None, None]
-        x, weights = self.layer.look(x, identity, tokens, None, nearness if bias is None else nearness + bias)
+        nearness = (offsets * offsets).sum(1, keepdim=True).sqrt() * -self.log_falloff.exp()[
+            :, None, None
+        ]
+        x, weights = self.layer.look(
+            x, identity, tokens, None, nearness if bias is None else nearness + bias
+        )
         towards = (weights @ points[:, None] - anchors[:, None]).transpose(1, 2).flatten(2)
         x = self.layer.own.digest(x + self.surroundings((8 * towards).clamp(-4, 4)))
         return x, anchors + _STEP * self.step_head(self.norm(x)).float(), weights
@@ -67,7 +77,9 @@ class PointReadout(nn.Module):
             self.rotation_mix = mlp(width, 2 * width, width)
             self.rotation_head = nn.Linear(width, 7)
 
-    def forward(self, features: Tensor, tokens: Tokens, bias: Tensor | None) -> tuple[Fields, Tensor]:
+    def forward(
+        self, features: Tensor, tokens: Tokens, bias: Tensor | None
+    ) -> tuple[Fields, Tensor]:
         """The fields, in metres, and the first layer's cross-attention."""
         assert tokens.points is not None
         ballots = by_axis(self.vote_head(features + self.vote_mix(features).relu())).float()
@@ -79,7 +91,9 @@ class PointReadout(nn.Module):
         identity = self.queries.view(self.count, -1)
         x = shares @ features + 0.5 * identity
         for layer in self.layers:
-            x, anchors, weights = layer(x, identity, stages[-1].detach(), features, tokens.points, bias)
+            x, anchors, weights = layer(
+                x, identity, stages[-1].detach(), features, tokens.points, bias
+            )
             stages.append(anchors)
             attention.append(weights)
         x, places = self.norm(x), PAIR_HALF_M * torch.stack(stages)
@@ -93,7 +107,9 @@ class PointReadout(nn.Module):
         }
         if self.objects:
             parts.append(x[:, JOINTS:].mean(1))
-            offers = self.rotation_head(x[:, JOINTS:] + self.rotation_mix(x[:, JOINTS:])).float()[None]
+            offers = self.rotation_head(x[:, JOINTS:] + self.rotation_mix(x[:, JOINTS:])).float()[
+                None
+            ]
             fields |= {
                 "object_position": places[:, :, JOINTS:].mean(2),
                 "object_rotations": gram_schmidt(offers),

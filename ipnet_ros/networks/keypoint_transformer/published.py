@@ -65,22 +65,40 @@ class _PosedHands(nn.Module):
     def __init__(self) -> None:
         super().__init__()
         self.hand = SkinnedHand(load_hand_model(), np.zeros(0, int))
-        queried, width = [JOINT_NAMES[joint] for joint in QUERIED_JOINTS["angles"]], _OUTPUTS["angles"]
+        queried, width = (
+            [JOINT_NAMES[joint] for joint in QUERIED_JOINTS["angles"]],
+            _OUTPUTS["angles"],
+        )
         slots = [
-            width * queried.index(joint) + ("flexion", "abduction", "twist").index(kind) if joint in queried else 6
+            width * queried.index(joint) + ("flexion", "abduction", "twist").index(kind)
+            if joint in queried
+            else 6
             for joint, kind in (name.rsplit("_", 1) for name in ANGLE_NAMES)
         ]
         self.register_buffer("slots", torch.tensor(slots), persistent=False)
-        for name, rows in (("limits", [LOWER, UPPER]), ("mirrors", [[MIRROR[side]] for side in SIDES])):
-            self.register_buffer(name, torch.tensor(np.array(rows), dtype=torch.float32), persistent=False)
+        for name, rows in (
+            ("limits", [LOWER, UPPER]),
+            ("mirrors", [[MIRROR[side]] for side in SIDES]),
+        ):
+            self.register_buffer(
+                name, torch.tensor(np.array(rows), dtype=torch.float32), persistent=False
+            )
 
     def forward(self, numbers: Tensor, shape: Tensor, scale: Tensor) -> Fields:
         lower, upper = self.limits
-        angles = lower + (upper - lower) * numbers.flatten(-2).index_select(-1, self.slots).sigmoid()
+        angles = (
+            lower + (upper - lower) * numbers.flatten(-2).index_select(-1, self.slots).sigmoid()
+        )
         with torch.autocast("cuda", enabled=False), torch.autocast("cpu", enabled=False):
             joints = self.hand(angles.flatten(0, 2), torch.stack([shape, shape], 2).flatten(0, 2))
-        joints = joints.view(*angles.shape[:3], JOINT_COUNT, 3) * self.mirrors * scale[..., None, None]
-        return {"angles": angles, "shape": shape, "relative": rotated(gram_schmidt(numbers[..., 0, :]), joints)}
+        joints = (
+            joints.view(*angles.shape[:3], JOINT_COUNT, 3) * self.mirrors * scale[..., None, None]
+        )
+        return {
+            "angles": angles,
+            "shape": shape,
+            "relative": rotated(gram_schmidt(numbers[..., 0, :]), joints),
+        }
 
 
 class PublishedReadout(nn.Module):
@@ -108,7 +126,9 @@ class PublishedReadout(nn.Module):
         self.register_buffer("sight", UNSEEN * ~sees, persistent=False)
         self.register_buffer("rotation_rows", rotation_rows, persistent=False)
 
-    def forward(self, features: Tensor, tokens: Tokens, bias: Tensor | None) -> tuple[Fields, Tensor | None]:
+    def forward(
+        self, features: Tensor, tokens: Tokens, bias: Tensor | None
+    ) -> tuple[Fields, Tensor | None]:
         """The fields, and the first layer's cross-attention."""
         identity = self.queries.view(len(self.sight), -1)
         if self.config.architecture == "cnn_sa":
@@ -118,7 +138,9 @@ class PublishedReadout(nn.Module):
             real = tokens.keypoints.real
             is_hand = (torch.arange(real.shape[1], device=real.device) < tokens.hand_count).float()
             has_object = real[:, tokens.hand_count :].amax(1)[:, None, None, None]
-            bias = UNSEEN * has_object * self.rotation_rows * is_hand + (0 if bias is None else bias)
+            bias = UNSEEN * has_object * self.rotation_rows * is_hand + (
+                0 if bias is None else bias
+            )
         x, states, attention = identity.new_zeros(len(features), *identity.shape), [], []
         for layer in self.layers.children():
             assert isinstance(layer, DecoderLayer)
@@ -130,11 +152,17 @@ class PublishedReadout(nn.Module):
 
     def _read(self, states: Tensor) -> Fields:
         count = self.joint_queries
-        numbers = self.joint_head(states[:, :, :count]).float().reshape(*states.shape[:2], 2, count // 2, -1)
+        numbers = (
+            self.joint_head(states[:, :, :count])
+            .float()
+            .reshape(*states.shape[:2], 2, count // 2, -1)
+        )
         whole = self.global_head(states[:, :, count]).float()
         fields = {
             "translation": _OFFSET_M * whole[..., :3],
-            "camera": torch.cat([_PIXELS_PER_M * whole[..., 3:4].exp(), BINS / 2 + BINS / 4 * whole[..., 4:6]], -1),
+            "camera": torch.cat(
+                [_PIXELS_PER_M * whole[..., 3:4].exp(), BINS / 2 + BINS / 4 * whole[..., 4:6]], -1
+            ),
         }
         if self.posed is not None:
             fields |= self.posed(numbers, whole[..., 7:], 1 + 0.1 * whole[..., 6:7])
@@ -143,7 +171,9 @@ class PublishedReadout(nn.Module):
         else:
             fields["bins"] = numbers.reshape(*numbers.shape[:-1], 3, BINS)
             best = fields["bins"].argmax(-1).float()
-            across = (best[..., :2] - best[..., :1, :2]) / fields["camera"][:, :, None, None, :1].detach()
+            across = (best[..., :2] - best[..., :1, :2]) / fields["camera"][
+                :, :, None, None, :1
+            ].detach()
             depths = _along_fingers((best[..., 1:, 2:] / (BINS / 2) - 1) * DEPTH_RANGE_M)
             fields |= {"pixels": best[..., :2], "relative": torch.cat([across, depths], -1)}
         if self.config.objects:
@@ -159,4 +189,6 @@ def placed_hands(fields: Fields, both: Tensor) -> tuple[Tensor, Tensor]:
     moved = fields["translation"] * both[:, None]
     joints = fields["relative"] + torch.stack([moved, torch.zeros_like(moved)], 2)[:, :, :, None]
     camera = fields["camera"][:, :, None, None]
-    return joints, fields["pixels"] if "pixels" in fields else camera[..., :1] * joints[..., :2] + camera[..., 1:]
+    return joints, fields["pixels"] if "pixels" in fields else camera[..., :1] * joints[
+        ..., :2
+    ] + camera[..., 1:]

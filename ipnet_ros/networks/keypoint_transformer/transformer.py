@@ -13,20 +13,34 @@ UNSEEN = -1e4
 
 
 def mlp(*widths: int) -> nn.Sequential:
-    return nn.Sequential(*[layer for pair in pairwise(widths) for layer in (nn.Linear(*pair), nn.ReLU())][:-1])
+    return nn.Sequential(
+        *[layer for pair in pairwise(widths) for layer in (nn.Linear(*pair), nn.ReLU())][:-1]
+    )
 
 
 class Attention(nn.Module):
     def __init__(self, config: KeypointTransformerConfig) -> None:
         super().__init__()
-        self.heads, self.dropout, self.scale = config.heads, config.dropout, (config.heads / config.width) ** 0.5
-        self.query, self.key, self.value, self.out = (nn.Linear(config.width, config.width) for _ in range(4))
+        self.heads, self.dropout, self.scale = (
+            config.heads,
+            config.dropout,
+            (config.heads / config.width) ** 0.5,
+        )
+        self.query, self.key, self.value, self.out = (
+            nn.Linear(config.width, config.width) for _ in range(4)
+        )
 
-    def forward(self, queries: Tensor, keys: Tensor, values: Tensor, bias: Tensor | None) -> tuple[Tensor, Tensor]:
+    def forward(
+        self, queries: Tensor, keys: Tensor, values: Tensor, bias: Tensor | None
+    ) -> tuple[Tensor, Tensor]:
         """What the queries read, and with which weights. Torch's fused attention has a slow gradient on a CPU."""
-        logits = self._split(self.query(queries) * self.scale) @ self._split(self.key(keys)).transpose(2, 3)
+        logits = self._split(self.query(queries) * self.scale) @ self._split(
+            self.key(keys)
+        ).transpose(2, 3)
         weights = (logits if bias is None else logits + bias.to(logits.dtype)).softmax(-1)
-        mixed = functional.dropout(weights, self.dropout, self.training) @ self._split(self.value(values))
+        mixed = functional.dropout(weights, self.dropout, self.training) @ self._split(
+            self.value(values)
+        )
         return self._join(mixed), weights
 
     def _split(self, x: Tensor) -> Tensor:
@@ -41,7 +55,11 @@ class _Residual(nn.Module):
 
     def __init__(self, config: KeypointTransformerConfig) -> None:
         super().__init__()
-        self.norm, self.dropout, self.pre_norm = nn.LayerNorm(config.width), nn.Dropout(config.dropout), config.pre_norm
+        self.norm, self.dropout, self.pre_norm = (
+            nn.LayerNorm(config.width),
+            nn.Dropout(config.dropout),
+            config.pre_norm,
+        )
 
     def branch(self, x: Tensor) -> Tensor:
         return self.norm(x) if self.pre_norm else x
@@ -54,7 +72,10 @@ class _Residual(nn.Module):
 class EncoderLayer(nn.Module):
     def __init__(self, config: KeypointTransformerConfig) -> None:
         super().__init__()
-        self.attention, self.feed = Attention(config), mlp(config.width, config.feed_forward, config.width)
+        self.attention, self.feed = (
+            Attention(config),
+            mlp(config.width, config.feed_forward, config.width),
+        )
         self.feed.insert(2, nn.Dropout(config.dropout))
         self.first, self.last = _Residual(config), _Residual(config)
 
@@ -73,10 +94,19 @@ class EncoderLayer(nn.Module):
 class DecoderLayer(nn.Module):
     def __init__(self, config: KeypointTransformerConfig) -> None:
         super().__init__()
-        self.own, self.cross, self.middle = EncoderLayer(config), Attention(config), _Residual(config)
+        self.own, self.cross, self.middle = (
+            EncoderLayer(config),
+            Attention(config),
+            _Residual(config),
+        )
 
     def look(
-        self, x: Tensor, identity: Tensor, tokens: Tensor, own_bias: Tensor | None, cross_bias: Tensor | None
+        self,
+        x: Tensor,
+        identity: Tensor,
+        tokens: Tensor,
+        own_bias: Tensor | None,
+        cross_bias: Tensor | None,
     ) -> tuple[Tensor, Tensor]:
         """The layer up to its feed-forward part, and the cross-attention's weights."""
         x = self.own.attend(x, identity, own_bias)

@@ -29,7 +29,11 @@ _SIDE_TOPICS = {
 }
 TOPIC_TYPES = {
     "hands": "ipnet_ros/msg/HandArray",
-    **{f"hands/{side}/{name}": type_name for side in SIDES for name, type_name in _SIDE_TOPICS.items()},
+    **{
+        f"hands/{side}/{name}": type_name
+        for side in SIDES
+        for name, type_name in _SIDE_TOPICS.items()
+    },
     "hands/object/pose": "geometry_msgs/msg/PoseStamped",
     "/tf": "tf2_msgs/msg/TFMessage",
     "hands/markers": "visualization_msgs/msg/MarkerArray",
@@ -74,7 +78,12 @@ class HandEncoder:
         object_vanished, self._shows_object = self._shows_object and not objects, bool(objects)
 
         if wanted("hands"):
-            yield "hands", serialise(HandArray(header, [each.message(self.include_mesh) for each in posed.values()]))
+            yield (
+                "hands",
+                serialise(
+                    HandArray(header, [each.message(self.include_mesh) for each in posed.values()])
+                ),
+            )
         for speaker in speakers:
             for name, message in _side_messages(header, speaker).items():
                 if wanted(topic := f"hands/{speaker.hand.side}/{name}"):
@@ -82,11 +91,19 @@ class HandEncoder:
         for pose in object_poses.values() if wanted("hands/object/pose") else ():
             yield "hands/object/pose", serialise(PoseStamped(header, pose))
         # tf2 takes one transform for each child and stamp, warns of every other, and refuses one without a parent.
-        if (speakers or objects) and header.frame_id and header.stamp != self._tf_stamp and wanted("/tf"):
+        if (
+            (speakers or objects)
+            and header.frame_id
+            and header.stamp != self._tf_stamp
+            and wanted("/tf")
+        ):
             self._tf_stamp = header.stamp
             yield "/tf", serialise(self._transforms(header, speakers, object_poses))
         if (hands or vanished or objects or object_vanished) and wanted("hands/markers"):
-            yield "hands/markers", serialise_markers(header, hands, vanished, objects, object_vanished)
+            yield (
+                "hands/markers",
+                serialise_markers(header, hands, vanished, objects, object_vanished),
+            )
         if frame is None:
             return
         if wanted("hands/points"):
@@ -99,17 +116,26 @@ class HandEncoder:
 
     def _object_pose(self, held: HeldObject) -> Any:
         quaternion = Rotation.from_matrix(held.pose[:3, :3]).as_quat()
-        self._object_quaternion = -quaternion if quaternion @ self._object_quaternion < 0 else quaternion
-        return Pose(Point(*held.pose[:3, 3].tolist()), Quaternion(*self._object_quaternion.tolist()))
+        self._object_quaternion = (
+            -quaternion if quaternion @ self._object_quaternion < 0 else quaternion
+        )
+        return Pose(
+            Point(*held.pose[:3, 3].tolist()), Quaternion(*self._object_quaternion.tolist())
+        )
 
-    def _transforms(self, header: Any, speakers: Sequence[PosedHand], object_poses: dict[str, Any]) -> Any:
+    def _transforms(
+        self, header: Any, speakers: Sequence[PosedHand], object_poses: dict[str, Any]
+    ) -> Any:
         poses = {
             f"{speaker.hand.side}_hand_{name}": pose
             for speaker in speakers
             for name, pose in zip(POSE_NAMES, speaker.poses, strict=True)
         }
         return TFMessage(
-            [make_transform(header, self.tf_prefix + name, pose) for name, pose in (poses | object_poses).items()]
+            [
+                make_transform(header, self.tf_prefix + name, pose)
+                for name, pose in (poses | object_poses).items()
+            ]
         )
 
 

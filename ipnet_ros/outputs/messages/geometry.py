@@ -32,4 +32,6 @@ def make_points(points: np.ndarray) -> list[Any]:
 
 def make_transform(header: Any, child: str, pose: Any) -> Any:
     position = pose.position
-    return TransformStamped(header, child, Transform(Vector3(position.x, position.y, position.z), pose.orientation))
+    return TransformStamped(
+        header, child, Transform(Vector3(position.x, position.y, position.z), pose.orientation)
+    )

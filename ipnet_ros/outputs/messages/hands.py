@@ -24,7 +24,9 @@ class PosedHand:
     def __init__(self, hand: Hand, earlier: "PosedHand | None") -> None:
         self.hand = hand
         self.positions = np.vstack([hand.joints, hand.grasp_pose[:3, 3]])
-        self.quaternions = quaternions(np.concatenate([hand.rotations, hand.grasp_pose[None, :3, :3]]))
+        self.quaternions = quaternions(
+            np.concatenate([hand.rotations, hand.grasp_pose[None, :3, :3]])
+        )
         if earlier:
             self.quaternions[(self.quaternions * earlier.quaternions).sum(axis=1) < 0] *= -1
 

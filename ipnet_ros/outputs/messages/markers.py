@@ -8,7 +8,15 @@ import numpy as np
 from ipnet_ros.cdr import message_type, placeholder_points, serialise, splice_points
 from ipnet_ros.hand.skeleton import BONES
 from ipnet_ros.objects.tracker import HeldObject
-from ipnet_ros.outputs.messages.geometry import Duration, Header, Point, Pose, Quaternion, Time, Vector3
+from ipnet_ros.outputs.messages.geometry import (
+    Duration,
+    Header,
+    Point,
+    Pose,
+    Quaternion,
+    Time,
+    Vector3,
+)
 from ipnet_ros.tracking.hand import Hand
 
 Colour = message_type("std_msgs/ColorRGBA")
@@ -50,14 +58,23 @@ def serialise_markers(
     objects: Sequence[HeldObject] = (),
     object_vanished: bool = False,
 ) -> bytes:
-    markers = [_marker(header, name, track_id, None) for track_id in vanished_track_ids for name in _HAND_PARTS]
+    markers = [
+        _marker(header, name, track_id, None)
+        for track_id in vanished_track_ids
+        for name in _HAND_PARTS
+    ]
     point_lists: list[np.ndarray] = []
     for hand in hands:
         colour = _SIDE_COLOURS[hand.side] if hand.side_is_sure else _UNSURE_COLOUR
         markers += [
-            _marker(header, name, hand.track_id, colour if name == "mesh" else (1, 1, 1)) for name in _HAND_PARTS
+            _marker(header, name, hand.track_id, colour if name == "mesh" else (1, 1, 1))
+            for name in _HAND_PARTS
         ]
-        point_lists += [hand.joints, hand.joints[_BONE_ENDS], hand.mesh.vertices.take(hand.mesh.faces.ravel(), axis=0)]
+        point_lists += [
+            hand.joints,
+            hand.joints[_BONE_ENDS],
+            hand.mesh.vertices.take(hand.mesh.faces.ravel(), axis=0),
+        ]
     if object_vanished:
         markers.append(_marker(header, "object", 0, None))
     for held in objects:
@@ -66,7 +83,9 @@ def serialise_markers(
     return splice_points(serialise(MarkerArray(markers)), point_lists)
 
 
-def _marker(header: Any, name: str, track_id: int, colour: tuple[float, float, float] | None) -> Any:
+def _marker(
+    header: Any, name: str, track_id: int, colour: tuple[float, float, float] | None
+) -> Any:
     """Without a colour, the marker's deletion."""
     kind, scale, opacity = _STYLES[name]
     return Marker(

@@ -22,7 +22,9 @@ _SCENE_COLUMNS = 213
 
 def make_image(header: Any, pixels: np.ndarray, encoding: str) -> Any:
     height, width = pixels.shape[:2]
-    return Image(header, height, width, encoding, 0, pixels.nbytes // height, pixels.ravel().view(np.uint8))
+    return Image(
+        header, height, width, encoding, 0, pixels.nbytes // height, pixels.ravel().view(np.uint8)
+    )
 
 
 def make_camera_info(header: Any, intrinsics: Intrinsics) -> Any:
@@ -45,9 +47,19 @@ def make_camera_info(header: Any, intrinsics: Intrinsics) -> Any:
 def make_cloud(header: Any, points: np.ndarray) -> Any:
     """`points` is a structured array, whose fields become the cloud's."""
     layout: Any = points.dtype.fields
-    fields = [PointField(name, field[1], _FIELD_TYPES[field[0].str], 1) for name, field in layout.items()]
+    fields = [
+        PointField(name, field[1], _FIELD_TYPES[field[0].str], 1) for name, field in layout.items()
+    ]
     return PointCloud2(
-        header, 1, len(points), fields, False, points.itemsize, points.nbytes, points.view(np.uint8), is_dense=True
+        header,
+        1,
+        len(points),
+        fields,
+        False,
+        points.itemsize,
+        points.nbytes,
+        points.view(np.uint8),
+        is_dense=True,
     )
 
 

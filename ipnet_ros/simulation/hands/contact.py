@@ -21,10 +21,15 @@ _PALM_RADIUS = 0.0135
 # Flesh gives, so spheres may overlap by this much.
 _SQUEEZE_M = 0.003
 
-FINGER_OF_ANGLE = np.array([FINGERS.index(name.split("_")[0]) if name != "palm_arch" else -1 for name in ANGLE_NAMES])
+FINGER_OF_ANGLE = np.array(
+    [FINGERS.index(name.split("_")[0]) if name != "palm_arch" else -1 for name in ANGLE_NAMES]
+)
 _BONE_OF_JOINT = {"thumb_cmc": 0, "thumb_mcp": 1, "thumb_ip": 2, "mcp": 0, "pip": 1, "dip": 2}
 _BONE_OF_ANGLE = np.array(
-    [next((bone for joint, bone in _BONE_OF_JOINT.items() if joint in name), 0) for name in ANGLE_NAMES]
+    [
+        next((bone for joint, bone in _BONE_OF_JOINT.items() if joint in name), 0)
+        for name in ANGLE_NAMES
+    ]
 )
 
 
@@ -39,7 +44,11 @@ def spheres_of(joints: np.ndarray) -> np.ndarray:
     spheres = np.empty((FINGER_SPHERES + 12, 4))
     for finger in range(5):
         for k in range(PER_FINGER):
-            joint, share, row = 1 + 4 * finger + int(_STATIONS[k]), _STATIONS[k] % 1, finger * PER_FINGER + k
+            joint, share, row = (
+                1 + 4 * finger + int(_STATIONS[k]),
+                _STATIONS[k] % 1,
+                finger * PER_FINGER + k,
+            )
             for i in range(3):
                 spheres[row, i] = (1 - share) * joints[joint, i] + share * joints[joint + 1, i]
             spheres[row, 3] = _FINGER_RADII[k] if finger else _THUMB_RADII[k]
@@ -57,7 +66,10 @@ def _overlaps(spheres: np.ndarray) -> np.ndarray:
     for a in range(FINGER_SPHERES):
         if a % PER_FINGER < (2 if a < PER_FINGER else 1):
             continue
-        for b in range((a // PER_FINGER + 1) * PER_FINGER, FINGER_SPHERES if a % PER_FINGER < 3 else len(spheres)):
+        for b in range(
+            (a // PER_FINGER + 1) * PER_FINGER,
+            FINGER_SPHERES if a % PER_FINGER < 3 else len(spheres),
+        ):
             reach = spheres[a, 3] + spheres[b, 3] - _SQUEEZE_M
             square = 0.0
             for i in range(3):
@@ -86,7 +98,12 @@ def untangle(rig: Rig, rest: np.ndarray, angles: np.ndarray, nudges: np.ndarray)
 
 @kernel
 def bring_thumb(
-    rig: Rig, rest: np.ndarray, angles: np.ndarray, joint: int, offset: np.ndarray, movable: np.ndarray
+    rig: Rig,
+    rest: np.ndarray,
+    angles: np.ndarray,
+    joint: int,
+    offset: np.ndarray,
+    movable: np.ndarray,
 ) -> np.ndarray:
     """Moves the `movable` angles until the thumb's tip is at `offset` from `joint`."""
     angles = angles.copy()
@@ -121,7 +138,9 @@ def _clearance(spheres: np.ndarray, solids: np.ndarray, grids: np.ndarray) -> fl
 
 
 @kernel
-def backing_off(spheres: np.ndarray, solids: np.ndarray, grids: np.ndarray, away: np.ndarray) -> float:
+def backing_off(
+    spheres: np.ndarray, solids: np.ndarray, grids: np.ndarray, away: np.ndarray
+) -> float:
     """How far the solids must go along `away` to be clear of the spheres."""
     spheres, gone = spheres.copy(), 0.0
     for _ in range(60):
@@ -143,13 +162,20 @@ def grip_slack(spheres: np.ndarray, solids: np.ndarray, grids: np.ndarray) -> fl
         distance = distance_to(solids, grids, x, y, z)
         slack += abs(distance - radius)
         for axis, (dx, dy, dz) in enumerate(((1e-3, 0.0, 0.0), (0.0, 1e-3, 0.0), (0.0, 0.0, 1e-3))):
-            normals[finger, axis] = (distance_to(solids, grids, x + dx, y + dy, z + dz) - distance) / 1e-3
+            normals[finger, axis] = (
+                distance_to(solids, grids, x + dx, y + dy, z + dz) - distance
+            ) / 1e-3
     return slack + 0.015 * (normals[0] * (normals[1] + normals[2])).sum()
 
 
 @kernel
 def close_on(
-    rig: Rig, rest: np.ndarray, opened: np.ndarray, closed: np.ndarray, solids: np.ndarray, grids: np.ndarray
+    rig: Rig,
+    rest: np.ndarray,
+    opened: np.ndarray,
+    closed: np.ndarray,
+    solids: np.ndarray,
+    grids: np.ndarray,
 ) -> np.ndarray:
     """Goes from one pose towards the other; a bone that touches stops itself and the joints before it."""
     steps = 20
@@ -157,11 +183,17 @@ def close_on(
     stopped = np.full(5, -1)
     for _ in range(steps):
         for index in range(len(angles)):
-            if FINGER_OF_ANGLE[index] >= 0 and _BONE_OF_ANGLE[index] > stopped[FINGER_OF_ANGLE[index]]:
+            if (
+                FINGER_OF_ANGLE[index] >= 0
+                and _BONE_OF_ANGLE[index] > stopped[FINGER_OF_ANGLE[index]]
+            ):
                 angles[index] += step[index]
         spheres = spheres_of(joints_of(rig, rest, angles))
         for row in range(1, FINGER_SPHERES):
-            if distance_to(solids, grids, spheres[row, 0], spheres[row, 1], spheres[row, 2]) < spheres[row, 3] + 0.001:
+            if (
+                distance_to(solids, grids, spheres[row, 0], spheres[row, 1], spheres[row, 2])
+                < spheres[row, 3] + 0.001
+            ):
                 stopped[row // PER_FINGER] = max(stopped[row // PER_FINGER], row % PER_FINGER // 2)
         if stopped.min() == 2:
             break

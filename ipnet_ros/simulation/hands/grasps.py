@@ -7,7 +7,13 @@ import numpy as np
 from ipnet_ros.geometry.vectors import unit
 from ipnet_ros.hand.angles import LOWER, UPPER, angles_from_degrees
 from ipnet_ros.hand.model import load_hand_model
-from ipnet_ros.simulation.hands.contact import clearance, close_on, grip_slack, joints_of, spheres_of
+from ipnet_ros.simulation.hands.contact import (
+    clearance,
+    close_on,
+    grip_slack,
+    joints_of,
+    spheres_of,
+)
 from ipnet_ros.simulation.hands.poses import ACROSS, THUMB, finger_pose, untangled
 from ipnet_ros.simulation.scenes.meshes import load_meshes
 from ipnet_ros.simulation.scenes.solids import HELD, LABEL, moved
@@ -28,9 +34,13 @@ class _Attempt(NamedTuple):
     away: np.ndarray  # from the palm
 
 
-def random_grasp(rng: np.random.Generator, rest: np.ndarray, thing: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def random_grasp(
+    rng: np.random.Generator, rest: np.ndarray, thing: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
     """The angles, and the object's solids in the wrist frame. `thing` comes turned as it will be held."""
-    _, opened, angles, held, away = min((_attempt(rng, rest, thing) for _ in range(_ATTEMPTS)), key=lambda a: a.slack)
+    _, opened, angles, held, away = min(
+        (_attempt(rng, rest, thing) for _ in range(_ATTEMPTS)), key=lambda a: a.slack
+    )
     if rng.random() < 0.2:
         angles += rng.random() * (opened - angles)
         held = moved(held, _STILL, rng.uniform(0, 0.05) * away)
@@ -41,7 +51,9 @@ def random_grasp(rng: np.random.Generator, rest: np.ndarray, thing: np.ndarray) 
 def opened_and_closed(rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray, float]:
     """The two ends of a grasping motion, and its power: 0 for a fingertip hold, 1 for a fist."""
     fan = rng.uniform(0, 0.9)
-    opened = finger_pose(rng, rng.normal(0, 8) + rng.normal(0, 4, 4), rng.uniform(3, 28) + rng.normal(0, 4, 4), fan)
+    opened = finger_pose(
+        rng, rng.normal(0, 8) + rng.normal(0, 4, 4), rng.uniform(3, 28) + rng.normal(0, 4, 4), fan
+    )
     power = rng.random()
     # The outer fingers often take no part: they stay out, or tuck in.
     idle = rng.normal(0, 14) * (ACROSS + 1)
@@ -67,4 +79,10 @@ def _attempt(rng: np.random.Generator, rest: np.ndarray, thing: np.ndarray) -> _
             break
         centre += max(-gap, 0.004) * away
     angles = close_on(rig, rest, opened, closed, held, grids)
-    return _Attempt(grip_slack(spheres_of(joints_of(rig, rest, angles)), held, grids), opened, angles, held, away)
+    return _Attempt(
+        grip_slack(spheres_of(joints_of(rig, rest, angles)), held, grids),
+        opened,
+        angles,
+        held,
+        away,
+    )

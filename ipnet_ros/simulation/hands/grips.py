@@ -10,7 +10,14 @@ from ipnet_ros.compiled import kernel
 from ipnet_ros.hand.kinematics import Rig
 from ipnet_ros.hand.model import load_hand_model
 from ipnet_ros.hand.state import MIRROR
-from ipnet_ros.simulation.hands.contact import PER_FINGER, backing_off, close_on, grip_slack, joints_of, spheres_of
+from ipnet_ros.simulation.hands.contact import (
+    PER_FINGER,
+    backing_off,
+    close_on,
+    grip_slack,
+    joints_of,
+    spheres_of,
+)
 from ipnet_ros.simulation.hands.grasps import opened_and_closed
 from ipnet_ros.simulation.hands.poses import untangled
 from ipnet_ros.simulation.scenes.meshes import load_meshes
@@ -43,7 +50,12 @@ def grips_of(thing: np.ndarray) -> np.ndarray:
 
 
 def gripping(
-    rng: np.random.Generator, arm: Arm, thing: np.ndarray, grips: np.ndarray, standing: bool, released: float = 0.0
+    rng: np.random.Generator,
+    arm: Arm,
+    thing: np.ndarray,
+    grips: np.ndarray,
+    standing: bool,
+    released: float = 0.0,
 ) -> Arm:
     """The arm with its hand moved onto `thing` and holding it, by the best of `grips`; its forearm is left to place.
 
@@ -52,17 +64,29 @@ def gripping(
     hand, floor = arm.hand, lowest_point(thing) if standing else -np.inf
     rest = load_hand_model().rest_joints(hand.shape)
     size = hand.scale * MIRROR[hand.side]
-    best = min((_attempt(rng, rest, size, thing, grip, floor) for grip in grips), key=lambda attempt: attempt.slack)
+    best = min(
+        (_attempt(rng, rest, size, thing, grip, floor) for grip in grips),
+        key=lambda attempt: attempt.slack,
+    )
     angles = untangled(rng, rest, best.angles + released * (best.opened - best.angles))
     wrist = best.wrist - released * rng.uniform(0, 0.05) * best.approach
     wrist_from_thing = (best.thing_from_wrist / size).T
     held = moved(thing, wrist_from_thing, -wrist_from_thing @ wrist)
     held[:, LABEL] = HELD
-    return replace(arm, hand=replace(hand, rotation=best.thing_from_wrist, position=wrist, angles=angles), held=held)
+    return replace(
+        arm,
+        hand=replace(hand, rotation=best.thing_from_wrist, position=wrist, angles=angles),
+        held=held,
+    )
 
 
 def _attempt(
-    rng: np.random.Generator, rest: np.ndarray, size: np.ndarray, thing: np.ndarray, grip: np.ndarray, floor: float
+    rng: np.random.Generator,
+    rest: np.ndarray,
+    size: np.ndarray,
+    thing: np.ndarray,
+    grip: np.ndarray,
+    floor: float,
 ) -> _Attempt:
     rig, grids = load_hand_model().rig, load_meshes().grids
     opened, closed, power = opened_and_closed(rng)
@@ -75,8 +99,17 @@ def _attempt(
     held, wrist = moved(thing, wrist_from_thing, shift), -(rotation * size) @ shift
     angles = close_on(rig, rest, opened, closed, held, grids)
     spheres = spheres_of(joints_of(rig, rest, angles))
-    under_the_table = max(floor + 0.008 - wrist[2] - (spheres[:, :3] @ (rotation[2] * size)).min(), 0)
-    return _Attempt(grip_slack(spheres, held, grids) + 2 * under_the_table, opened, angles, rotation, wrist, grip[6:9])
+    under_the_table = max(
+        floor + 0.008 - wrist[2] - (spheres[:, :3] @ (rotation[2] * size)).min(), 0
+    )
+    return _Attempt(
+        grip_slack(spheres, held, grids) + 2 * under_the_table,
+        opened,
+        angles,
+        rotation,
+        wrist,
+        grip[6:9],
+    )
 
 
 @kernel
@@ -113,6 +146,8 @@ def _frame(first: np.ndarray, second: np.ndarray) -> np.ndarray:
 def _aligned(axes: np.ndarray, grip: np.ndarray, tilts: np.ndarray) -> np.ndarray:
     """The proper rotation that takes the first two of `axes` near the grip's two directions."""
     closing, approach = grip[3:6], grip[6:9]
-    wanted = _frame(closing + tilts[0] * approach + tilts[1] * np.cross(closing, approach), approach.copy())
+    wanted = _frame(
+        closing + tilts[0] * approach + tilts[1] * np.cross(closing, approach), approach.copy()
+    )
     own = _frame(axes[:, 0].copy(), axes[:, 1].copy())
     return (wanted.reshape(3, 1, 3) * own.reshape(1, 3, 3)).sum(axis=2)

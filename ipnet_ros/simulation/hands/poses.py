@@ -17,18 +17,24 @@ ACROSS = np.array([-1.0, -0.33, 0.33, 1.0])
 _FAN_DEGREES = np.array([16.0, 2.0, -12.0, -28.0])
 _THUMB_OUT, _THUMB_IN = np.array([[-6, 14, 0, -2, 0, -4], [22, 26, 0, 30, 0, 40]])
 # Which fingers are shut, index to little; the common gestures appear more than once.
-_PATTERNS = "0000 0000 1111 1111 1111 0111 0111 0011 0011 0001 1000 1110 1110 0110 1011 0100 0010 1100"
+_PATTERNS = (
+    "0000 0000 1111 1111 1111 0111 0111 0011 0011 0001 1000 1110 1110 0110 1011 0100 0010 1100"
+)
 _SHUT = np.array([[digit == "1" for digit in pattern] for pattern in _PATTERNS.split()])
 
 
-def finger_pose(rng: np.random.Generator, knuckles: np.ndarray, middles: np.ndarray, fan: float) -> np.ndarray:
+def finger_pose(
+    rng: np.random.Generator, knuckles: np.ndarray, middles: np.ndarray, fan: float
+) -> np.ndarray:
     """Flexions in degrees, and a spread from 0 (together) to 1, completed with what goes with them."""
     angles = np.zeros(len(ANGLE_NAMES))
     noise = rng.standard_normal((3, 4))
     angles[KNUCKLES], angles[MIDDLES] = knuckles, middles
     angles[ENDS] = middles * rng.uniform(0.3, 0.8) + 6 * noise[0]
     freedom = np.clip(1.1 - knuckles / 90, 0.15, 1)
-    angles[SPREADS] = (fan * _FAN_DEGREES + (1.5 + 4 * abs(fan)) * noise[1] + rng.normal(0, 4)) * freedom
+    angles[SPREADS] = (
+        fan * _FAN_DEGREES + (1.5 + 4 * abs(fan)) * noise[1] + rng.normal(0, 4)
+    ) * freedom
     angles[TWISTS] = 4 * noise[2]
     angles[ANGLE_INDEX["palm_arch"]] = rng.normal(knuckles[2:].mean() / 15, 3)
     angles = np.radians(angles)
@@ -47,7 +53,9 @@ def _common_curl(rng: np.random.Generator, rest: np.ndarray) -> np.ndarray:
     angles = finger_pose(rng, knuckles, middles, _random_fan(rng))
     if rng.random() < 0.65:  # The thumb opens and closes with the fingers.
         closing = curl + rng.normal(0, 0.2)
-        angles[THUMB] = np.radians(rng.normal(_THUMB_OUT + closing * (_THUMB_IN - _THUMB_OUT), (10, 14, 10, 9, 7, 14)))
+        angles[THUMB] = np.radians(
+            rng.normal(_THUMB_OUT + closing * (_THUMB_IN - _THUMB_OUT), (10, 14, 10, 9, 7, 14))
+        )
     return angles
 
 
@@ -64,12 +72,16 @@ def _open_or_shut(rng: np.random.Generator, rest: np.ndarray) -> np.ndarray:
     angles = finger_pose(rng, knuckles, middles, _random_fan(rng))
     thumb = rng.random()
     if thumb < 0.3:  # Straight out.
-        angles[THUMB] = LOWER[THUMB] + (UPPER - LOWER)[THUMB] * rng.normal((0.15, 0.3, 0.5, 0.25, 0.5, 0.15), 0.12)
+        angles[THUMB] = LOWER[THUMB] + (UPPER - LOWER)[THUMB] * rng.normal(
+            (0.15, 0.3, 0.5, 0.25, 0.5, 0.15), 0.12
+        )
     elif thumb < 0.45:  # Along the index finger.
         angles = thumb_to(rest, angles, 6, rng.normal((-0.004, 0.02, -0.004), 0.005))
     elif thumb < 0.85 and shut.any():  # Over a shut finger.
         finger = np.flatnonzero(shut[:3])[:2] if shut[:3].any() else np.array([3])
-        angles = thumb_to(rest, angles, 7 + 4 * rng.choice(finger), rng.normal((0.008, 0, -0.018), 0.004))
+        angles = thumb_to(
+            rest, angles, 7 + 4 * rng.choice(finger), rng.normal((0.008, 0, -0.018), 0.004)
+        )
     elif thumb < 0.75:  # Across the palm.
         angles = thumb_to(rest, angles, 13, rng.normal((-0.005, 0.005, -0.025), 0.008))
     return angles
@@ -103,7 +115,9 @@ def random_pose(rng: np.random.Generator, rest: np.ndarray) -> np.ndarray:
     """`rest` holds the flat hand's joints."""
     angles = _FAMILIES[rng.integers(len(_FAMILIES))](rng, rest)
     if rng.random() < 0.15:
-        angles += rng.uniform(0, 0.5) * (_FAMILIES[rng.integers(len(_FAMILIES))](rng, rest) - angles)
+        angles += rng.uniform(0, 0.5) * (
+            _FAMILIES[rng.integers(len(_FAMILIES))](rng, rest) - angles
+        )
     return untangled(rng, rest, angles)
 
 

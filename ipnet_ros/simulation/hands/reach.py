@@ -45,7 +45,9 @@ def any_turns(rng: np.random.Generator) -> np.ndarray:
 def level_turns(rng: np.random.Generator, tilt: float = 0.0) -> np.ndarray:
     """About the vertical, for a group that must stay upright; `tilt` is the spread of its lean about each axis."""
     half_yaws, leans = rng.uniform(0, math.pi, 48), rng.normal(0, tilt / 2, (48, 2))
-    return Rotation.from_quat(np.column_stack([leans, np.sin(half_yaws), np.cos(half_yaws)])).as_matrix()
+    return Rotation.from_quat(
+        np.column_stack([leans, np.sin(half_yaws), np.cos(half_yaws)])
+    ).as_matrix()
 
 
 @cache
@@ -54,7 +56,11 @@ def _turns() -> np.ndarray:
 
 
 def place(
-    arms: tuple[Arm, ...], people: tuple[Person, ...], turns: np.ndarray, centres: np.ndarray, suppleness: float
+    arms: tuple[Arm, ...],
+    people: tuple[Person, ...],
+    turns: np.ndarray,
+    centres: np.ndarray,
+    suppleness: float,
 ) -> Placement:
     """Moves a rigid group of hands by the first turn, and centre for its wrists, that every arm can follow.
 
@@ -72,7 +78,9 @@ def place(
         replace(
             arm,
             hand=replace(
-                arm.hand, rotation=rotation @ arm.hand.rotation, position=rotation @ arm.hand.position + shift
+                arm.hand,
+                rotation=rotation @ arm.hand.rotation,
+                position=rotation @ arm.hand.position + shift,
             ),
             wrist_from_forearm=(turn(1, flexion) @ turn(2, deviation)).T,
         )
@@ -130,10 +138,15 @@ def _strain(pose: np.ndarray, suppleness: float) -> tuple[float, float, float]:
         f = [fx * pose[0, j] + fy * pose[1, j] + fz * pose[2, j] for j in range(3)]
         o = [ox * pose[0, j] + oy * pose[1, j] + oz * pose[2, j] for j in range(3)]
         x = along * f[0] - across * o[0], along * f[1] - across * o[1], along * f[2] - across * o[2]
-        y = -across * f[0] - along * o[0], -across * f[1] - along * o[1], -across * f[2] - along * o[2]
+        y = (
+            -across * f[0] - along * o[0],
+            -across * f[1] - along * o[1],
+            -across * f[2] - along * o[2],
+        )
         flexion, deviation = math.asin(min(max(x[2], -1.0), 1.0)), math.atan2(-x[1], x[0])
         roll = math.atan2(
-            -y[2] * (x[0] ** 2 + x[1] ** 2) + x[2] * (x[0] * y[0] + x[1] * y[1]), x[0] * y[1] - x[1] * y[0]
+            -y[2] * (x[0] ** 2 + x[1] ** 2) + x[2] * (x[0] * y[0] + x[1] * y[1]),
+            x[0] * y[1] - x[1] * y[0],
         )
         strain = misplaced
         for joint, angle in enumerate((flexion, deviation, roll)):

@@ -24,8 +24,12 @@ from ipnet_ros.simulation.scenes.people import Arm
 from ipnet_ros.simulation.scenes.solids import ELLIPSOID, ROW_LENGTH, SHAPE, distance_to, moved
 
 # The heel of the hand, then the forearm: how far from the wrist, and the radius.
-_HEEL = np.array([[0.018, 0.012, -0.004, 0.019], [0.018, -0.012, -0.004, 0.019], [0.04, 0.026, -0.014, 0.016]])
-_FOREARM = np.array([[0.005, 0.024], [0.035, 0.026], [0.07, 0.029], [0.11, 0.033], [0.16, 0.037], [0.21, 0.04]])
+_HEEL = np.array(
+    [[0.018, 0.012, -0.004, 0.019], [0.018, -0.012, -0.004, 0.019], [0.04, 0.026, -0.014, 0.016]]
+)
+_FOREARM = np.array(
+    [[0.005, 0.024], [0.035, 0.026], [0.07, 0.029], [0.11, 0.033], [0.16, 0.037], [0.21, 0.04]]
+)
 HAND_SPHERES = FINGER_SPHERES + 12 + len(_HEEL)
 
 
@@ -53,7 +57,9 @@ def put(arm: Arm, position: np.ndarray, rotation: np.ndarray | None = None) -> A
     return replace(arm, hand=replace(arm.hand, position=position, rotation=rotation))
 
 
-def backed_off(arm: Arm, obstacle: np.ndarray, direction: np.ndarray, spheres: slice = slice(None)) -> Arm:
+def backed_off(
+    arm: Arm, obstacle: np.ndarray, direction: np.ndarray, spheres: slice = slice(None)
+) -> Arm:
     """Moved along `direction` until it only just touches."""
     gone = backing_off(arm_spheres(arm)[spheres], obstacle, load_meshes().grids, -direction)
     return put(arm, arm.hand.position + gone * direction)
@@ -62,7 +68,9 @@ def backed_off(arm: Arm, obstacle: np.ndarray, direction: np.ndarray, spheres: s
 def closed_on(rng: np.random.Generator, arm: Arm, obstacle: np.ndarray, closed: np.ndarray) -> Arm:
     model = load_hand_model()
     rest = model.rest_joints(arm.hand.shape)
-    angles = close_on(model.rig, rest, arm.hand.angles, closed, _at_the_wrist(arm, obstacle), load_meshes().grids)
+    angles = close_on(
+        model.rig, rest, arm.hand.angles, closed, _at_the_wrist(arm, obstacle), load_meshes().grids
+    )
     return arm.posed(untangled(rng, rest, angles), arm.held)
 
 
@@ -89,7 +97,12 @@ def _sunk(spheres: np.ndarray, finger: int, solids: np.ndarray, grids: np.ndarra
 
 @kernel
 def _eased(
-    rig: Rig, rest: np.ndarray, angles: np.ndarray, nudges: np.ndarray, solids: np.ndarray, grids: np.ndarray
+    rig: Rig,
+    rest: np.ndarray,
+    angles: np.ndarray,
+    nudges: np.ndarray,
+    solids: np.ndarray,
+    grids: np.ndarray,
 ) -> np.ndarray:
     spheres = spheres_of(joints_of(rig, rest, angles))
     depths = np.array([_sunk(spheres, finger, solids, grids) for finger in range(5)])

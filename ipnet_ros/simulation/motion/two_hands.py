@@ -36,7 +36,10 @@ def meeting_for_a_camera(
                 and math.dist((left + right) / 2, _CENTRE + np.array([0.04, 0, 0.03])) < 0.08
             ):
                 found.append(pair)
-    return max(found, key=lambda pair: min(Scene(pair, NO_SOLIDS).render(viewpoint, _GLANCE, 100, 100).visible))
+    return max(
+        found,
+        key=lambda pair: min(Scene(pair, NO_SOLIDS).render(viewpoint, _GLANCE, 100, 100).visible),
+    )
 
 
 def two_hands_at(pair: Pair, opened: np.ndarray, seconds: float) -> tuple[Pair, np.ndarray]:
@@ -46,7 +49,9 @@ def two_hands_at(pair: Pair, opened: np.ndarray, seconds: float) -> tuple[Pair, 
     arms, thing = [], pair[0].held_solids.copy()
     for number, arm in enumerate(pair):
         hand = arm.hand
-        shift = apart * _RETREAT_M * unit((0, -1, 0) * MIRROR[hand.side] + 0.4 * hand.rotation[:, 2])
+        shift = (
+            apart * _RETREAT_M * unit((0, -1, 0) * MIRROR[hand.side] + 0.4 * hand.rotation[:, 2])
+        )
         angles = hand.angles + (number != holder) * min(3 * apart, 1) * (opened - hand.angles)
         arms.append(put(arm.posed(angles), hand.position + shift))
         thing[:, 3:12:4] += shift * (number == holder)

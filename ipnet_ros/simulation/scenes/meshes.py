@@ -21,15 +21,25 @@ class Meshes(NamedTuple):
 @cache
 def load_meshes() -> Meshes:
     scans = load_scans().values()
-    low, high = np.array([(scan.vertices.min(axis=0), scan.vertices.max(axis=0)) for scan in scans]).swapaxes(0, 1)
+    low, high = np.array(
+        [(scan.vertices.min(axis=0), scan.vertices.max(axis=0)) for scan in scans]
+    ).swapaxes(0, 1)
     centres, halves = (low + high) / 2, (high - low) / 2
     grips = np.array([scan.grips for scan in scans])
     grips[..., :3] = (grips[..., :3] - centres[:, None]) / halves[:, None]
     return Meshes(
-        np.vstack([(scan.vertices - centre) / half for scan, centre, half in zip(scans, centres, halves, strict=True)]),
+        np.vstack(
+            [
+                (scan.vertices - centre) / half
+                for scan, centre, half in zip(scans, centres, halves, strict=True)
+            ]
+        ),
         np.vstack([scan.faces for scan in scans]),
         np.cumsum([(0, 0), *((len(scan.vertices), len(scan.faces)) for scan in scans)], axis=0),
-        np.array([scan.distances / half.sum() for scan, half in zip(scans, halves, strict=True)], np.float32),
+        np.array(
+            [scan.distances / half.sum() for scan, half in zip(scans, halves, strict=True)],
+            np.float32,
+        ),
         np.stack([centres, halves], axis=1),
         grips,
     )
@@ -39,7 +49,11 @@ def load_meshes() -> Meshes:
 def grid_value(grids: np.ndarray, mesh: int, p: float, q: float, r: float) -> float:
     """Interpolated, at the nearest point of the unit box."""
     half = (grids.shape[1] - 1.001) / 2
-    x, y, z = (min(max(p, -1), 1) + 1) * half, (min(max(q, -1), 1) + 1) * half, (min(max(r, -1), 1) + 1) * half
+    x, y, z = (
+        (min(max(p, -1), 1) + 1) * half,
+        (min(max(q, -1), 1) + 1) * half,
+        (min(max(r, -1), 1) + 1) * half,
+    )
     i, j, k, value = int(x), int(y), int(z), 0.0
     for a in (i, i + 1):
         for b in (j, j + 1):

@@ -34,15 +34,21 @@ def _can(rng: np.random.Generator) -> np.ndarray:
 
 
 def _carton(rng: np.random.Generator) -> np.ndarray:
-    return solid(BOX, _ORIGIN, tuple(rng.permutation(rng.uniform((0.006, 0.02, 0.025), (0.04, 0.075, 0.11)))))
+    return solid(
+        BOX, _ORIGIN, tuple(rng.permutation(rng.uniform((0.006, 0.02, 0.025), (0.04, 0.075, 0.11))))
+    )
 
 
 def _fruit(rng: np.random.Generator) -> np.ndarray:
-    return solid(ELLIPSOID, _ORIGIN, tuple(rng.uniform(0.014, 0.045) * rng.uniform(0.8, (1.2, 1.8, 1.2))))
+    return solid(
+        ELLIPSOID, _ORIGIN, tuple(rng.uniform(0.014, 0.045) * rng.uniform(0.8, (1.2, 1.8, 1.2)))
+    )
 
 
 def _bottle(rng: np.random.Generator) -> np.ndarray:
-    a, b, height, neck = rng.uniform((0.025, 0.022, 0.04, 0.01), (0.05, 0.036, 0.09, 0.018)).tolist()
+    a, b, height, neck = rng.uniform(
+        (0.025, 0.022, 0.04, 0.01), (0.05, 0.036, 0.09, 0.018)
+    ).tolist()
     return np.vstack(
         [
             solid(CYLINDER, _ORIGIN, (a, b, height)),
@@ -55,13 +61,19 @@ def _bottle(rng: np.random.Generator) -> np.ndarray:
 def _mug(rng: np.random.Generator) -> np.ndarray:
     radius, height = rng.uniform(0.03, 0.05), rng.uniform(0.035, 0.065)
     cup = solid(CUP, _ORIGIN, (radius, radius, height), taper=rng.uniform(0, 0.2))
-    corners = np.array([[0, 0, 0.025], [0.028, 0, 0.02], [0.026, 0, -0.02], [0, 0, -0.025]]) + np.array([radius, 0, 0])
-    return np.vstack([cup, *(rod(corners[i], corners[i + 1], 0.006, 0.006, FURNITURE) for i in range(3))])
+    corners = np.array(
+        [[0, 0, 0.025], [0.028, 0, 0.02], [0.026, 0, -0.02], [0, 0, -0.025]]
+    ) + np.array([radius, 0, 0])
+    return np.vstack(
+        [cup, *(rod(corners[i], corners[i + 1], 0.006, 0.006, FURNITURE) for i in range(3))]
+    )
 
 
 def _bowl(rng: np.random.Generator) -> np.ndarray:
     radius = rng.uniform(0.045, 0.085)
-    return solid(CUP, _ORIGIN, (radius, radius, rng.uniform(0.01, 0.035)), taper=rng.uniform(0.15, 0.35))
+    return solid(
+        CUP, _ORIGIN, (radius, radius, rng.uniform(0.01, 0.035)), taper=rng.uniform(0.15, 0.35)
+    )
 
 
 def _stick(rng: np.random.Generator) -> np.ndarray:
@@ -93,7 +105,22 @@ def _toy(rng: np.random.Generator) -> np.ndarray:
     return np.vstack(lumps)
 
 
-_KINDS = (_can, _can, _can, _carton, _carton, _carton, _fruit, _bottle, _bottle, _mug, _bowl, _stick, _tool, _toy)
+_KINDS = (
+    _can,
+    _can,
+    _can,
+    _carton,
+    _carton,
+    _carton,
+    _fruit,
+    _bottle,
+    _bottle,
+    _mug,
+    _bowl,
+    _stick,
+    _tool,
+    _toy,
+)
 
 
 @lru_cache(maxsize=2 * CATALOGUE_SIZE)
@@ -117,7 +144,9 @@ def scanned(name: str) -> np.ndarray:
 
 def placed(name: str, thing: np.ndarray) -> PlacedObject:
     """Where `thing` is, which is `scanned(name)` after a rigid move."""
-    moved_map, own_map = (np.vstack([row[0, :12].reshape(3, 4), (0, 0, 0, 1)]) for row in (thing, scanned(name)))
+    moved_map, own_map = (
+        np.vstack([row[0, :12].reshape(3, 4), (0, 0, 0, 1)]) for row in (thing, scanned(name))
+    )
     return PlacedObject(name, moved_map @ np.linalg.inv(own_map))
 
 
@@ -141,21 +170,43 @@ def standing(solids: np.ndarray, x: float, y: float, floor: float, yaw: float) -
 
 def chair(rng: np.random.Generator) -> np.ndarray:
     half, leg = rng.uniform(0.18, 0.3), rng.uniform(0.01, 0.025)
-    parts = [solid(BOX, _ORIGIN, (half, half, 0.025)), solid(BOX, (-half, 0, 0.33), (0.02, half, 0.12))]
-    parts += [solid(CYLINDER, (x, y, -0.22), (leg, leg, 0.22)) for x in (-half, half) for y in (-half, half)]
-    parts += [solid(CYLINDER, (-half, y, 0.12), (leg, leg, 0.12)) for y in np.linspace(-half, half, rng.integers(2, 7))]
+    parts = [
+        solid(BOX, _ORIGIN, (half, half, 0.025)),
+        solid(BOX, (-half, 0, 0.33), (0.02, half, 0.12)),
+    ]
+    parts += [
+        solid(CYLINDER, (x, y, -0.22), (leg, leg, 0.22))
+        for x in (-half, half)
+        for y in (-half, half)
+    ]
+    parts += [
+        solid(CYLINDER, (-half, y, 0.12), (leg, leg, 0.12))
+        for y in np.linspace(-half, half, rng.integers(2, 7))
+    ]
     return np.vstack(parts)
 
 
 def gripper(rng: np.random.Generator) -> np.ndarray:
     """A robot's arm along -x with a two- or three-jaw gripper at the origin, the thing most like a hand."""
-    radius, width, jaw, length = rng.uniform((0.025, 0.03, 0.005, 0.02), (0.05, 0.1, 0.014, 0.05)).tolist()
+    radius, width, jaw, length = rng.uniform(
+        (0.025, 0.03, 0.005, 0.02), (0.05, 0.1, 0.014, 0.05)
+    ).tolist()
     wrist, elbow = np.array([-0.03, 0, 0]), np.array([-rng.uniform(0.12, 0.35), 0, 0])
     parts = [
-        solid(int(rng.choice([BOX, CYLINDER])), (-0.02, 0, 0), (0.035, width, rng.uniform(0.015, 0.035))),
+        solid(
+            int(rng.choice([BOX, CYLINDER])),
+            (-0.02, 0, 0),
+            (0.035, width, rng.uniform(0.015, 0.035)),
+        ),
         rod(wrist, elbow, radius, radius * 1.2, FURNITURE),
         ball(elbow, radius * 1.5, FURNITURE),
-        rod(elbow, elbow + 0.4 * unit(rng.normal((-0.5, 0, 0))), radius * 1.2, radius * 1.4, FURNITURE),
+        rod(
+            elbow,
+            elbow + 0.4 * unit(rng.normal((-0.5, 0, 0))),
+            radius * 1.2,
+            radius * 1.4,
+            FURNITURE,
+        ),
     ]
     jaws = np.linspace(-width, width, rng.integers(2, 4)) * rng.uniform(0.2, 0.9)
     return np.vstack(parts + [solid(BOX, (0.01 + length, y, 0), (length, jaw, 0.01)) for y in jaws])

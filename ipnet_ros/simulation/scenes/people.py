@@ -65,16 +65,25 @@ class Arm:
     def vertices(self) -> np.ndarray:
         hand, model = self.hand, load_hand_model()
         skin = model.skin(hand.angles, hand.shape, self.wrist_from_forearm)
-        return hand.to_camera(skin if self.padding is None else padded(skin, model.arm_faces, self.padding))
+        return hand.to_camera(
+            skin if self.padding is None else padded(skin, model.arm_faces, self.padding)
+        )
 
     @cached_property
     def held_solids(self) -> np.ndarray:
-        return moved(self.held, self.hand.rotation * (self.hand.scale * MIRROR[self.hand.side]), self.hand.position)
+        return moved(
+            self.held,
+            self.hand.rotation * (self.hand.scale * MIRROR[self.hand.side]),
+            self.hand.position,
+        )
 
     @cached_property
     def solids(self) -> np.ndarray:
         hand, clothes, size = self.hand, self.clothes, self.hand.scale
-        wrist, shoulder = hand.position, RIGHT_SHOULDER * MIRROR[hand.side] if self.shoulder is None else self.shoulder
+        wrist, shoulder = (
+            hand.position,
+            RIGHT_SHOULDER * MIRROR[hand.side] if self.shoulder is None else self.shoulder,
+        )
         back = hand.to_camera(-self.wrist_from_forearm[:, 0]) - wrist
         elbow, thick = wrist + FOREARM_M * back, size * (0.042 + clothes.looseness)
         parts = [
@@ -85,11 +94,17 @@ class Arm:
         ]
         if clothes.cuff < FOREARM_M:
             cuff_radius = size * (0.032 + 0.04 * clothes.cuff + clothes.looseness)
-            parts.append(rod(wrist + clothes.cuff * back, elbow, cuff_radius, thick + 0.004, SLEEVE))
+            parts.append(
+                rod(wrist + clothes.cuff * back, elbow, cuff_radius, thick + 0.004, SLEEVE)
+            )
         if clothes.bulk:
-            parts.append(rod(wrist + 0.01 * back, elbow, size * 0.019, size * clothes.bulk * 1.1, FOREARM))
+            parts.append(
+                rod(wrist + 0.01 * back, elbow, size * 0.019, size * clothes.bulk * 1.1, FOREARM)
+            )
         if clothes.watch:
-            parts.append(rod(wrist + 0.02 * back, wrist + 0.045 * back, size * 0.031, size * 0.032, SLEEVE))
+            parts.append(
+                rod(wrist + 0.02 * back, wrist + 0.045 * back, size * 0.031, size * 0.032, SLEEVE)
+            )
         return np.vstack(parts)
 
     def posed(self, angles: np.ndarray, held: np.ndarray = NO_SOLIDS) -> "Arm":
@@ -98,7 +113,11 @@ class Arm:
 
 def tucked_arm(side: Side) -> np.ndarray:
     """An arm that hangs down, with its hand in a pocket."""
-    shoulder, elbow, hip = MIRROR[side] * (RIGHT_SHOULDER, (-0.02, -0.235, -0.29), (0.03, -0.12, -0.52))
+    shoulder, elbow, hip = MIRROR[side] * (
+        RIGHT_SHOULDER,
+        (-0.02, -0.235, -0.29),
+        (0.03, -0.12, -0.52),
+    )
     limbs = [rod(shoulder, elbow, 0.055, 0.045, SLEEVE), rod(elbow, hip, 0.045, 0.035, SLEEVE)]
     return np.vstack([ball(shoulder, 0.056, BODY), ball(elbow, 0.045, SLEEVE), *limbs])
 
@@ -149,12 +168,17 @@ def body(number: int) -> np.ndarray:
             solid(ELLIPSOID, (0.03, 0, -0.04), (0.062, 0.06, 0.078), BODY),
             solid(ELLIPSOID, (0.093, 0, -0.025), (0.022, 0.016, 0.026), BODY),
             solid(ELLIPSOID, (-0.005, 0, -0.01), (0.018, 0.092, 0.03), BODY),
-            *(ball(rng.normal((-0.02, 0, 0.04), 0.025), rng.uniform(0.03, 0.07), SLEEVE) for _ in range(3)),
+            *(
+                ball(rng.normal((-0.02, 0, 0.04), 0.025), rng.uniform(0.03, 0.07), SLEEVE)
+                for _ in range(3)
+            ),
         ]
     )
     nod = turn(2, rng.normal(0, 0.4)) @ turn(1, rng.normal(0.15, 0.25))
     parts = [
-        moved(head, nod * rng.uniform(0.9, 1.1), (rng.uniform(0, 0.06), rng.normal(0, 0.015), 0.21)),
+        moved(
+            head, nod * rng.uniform(0.9, 1.1), (rng.uniform(0, 0.06), rng.normal(0, 0.015), 0.21)
+        ),
         solid(CYLINDER, (0, 0, 0.09), (0.053, 0.053, 0.06), BODY),
         solid(ELLIPSOID, (-0.01, 0, -0.01), (0.075, 0.2, 0.075), BODY),
         solid(ELLIPSOID, (0, 0, -0.15), (deep, wide, 0.22), BODY),

@@ -34,7 +34,12 @@ _FLOOR = -1.1
 
 
 def random_scene(
-    rng: np.random.Generator, side: Side, holding: bool, clutter: bool, reserved: bool = False, varied: bool = False
+    rng: np.random.Generator,
+    side: Side,
+    holding: bool,
+    clutter: bool,
+    reserved: bool = False,
+    varied: bool = False,
 ) -> Scene:
     """A person whose first arm is the subject. With `clutter` come a room and, mostly, a table with things on it.
 
@@ -49,14 +54,25 @@ def random_scene(
             return _holding_a_scan(rng, flat, standing=at_table and rng.random() < 0.8)
         return _filled(rng, flat, holding, at_table, reserved)
 
-    low, high = ((0.22, -0.4, -0.45), (0.48, 0.1, -0.2)) if at_table else ((0.18, -0.42, -0.35), (0.48, 0.08, 0.2))
+    low, high = (
+        ((0.22, -0.4, -0.45), (0.48, 0.1, -0.2))
+        if at_table
+        else ((0.18, -0.42, -0.35), (0.48, 0.08, 0.2))
+    )
     wrist = rng.uniform(low, high)
     arms, other_side = [arm(side, wrist, holding)], opposite(side)
     if rng.random() < 0.3:
         # Beside the first hand, or wherever the other arm happens to be.
-        near = wrist * MIRROR["left"] + rng.normal((0, -0.16, 0), (0.06, 0.07, 0.03 if at_table else 0.08))
-        second = arm(other_side, near if rng.random() < 0.6 else rng.uniform(low, high), rng.random() < 0.2)
-        if np.linalg.norm(second.hand.joints[::2, None] - arms[0].hand.joints[::2], axis=2).min() > 0.025:
+        near = wrist * MIRROR["left"] + rng.normal(
+            (0, -0.16, 0), (0.06, 0.07, 0.03 if at_table else 0.08)
+        )
+        second = arm(
+            other_side, near if rng.random() < 0.6 else rng.uniform(low, high), rng.random() < 0.2
+        )
+        if (
+            np.linalg.norm(second.hand.joints[::2, None] - arms[0].hand.joints[::2], axis=2).min()
+            > 0.025
+        ):
             arms.append(second)
 
     parts, table_height = [body(int(rng.integers(BODIES)))], None
@@ -79,8 +95,12 @@ def random_build(rng: np.random.Generator) -> tuple[np.ndarray, float, Clothes]:
 
 def handless_scene(rng: np.random.Generator, reserved: bool = False, varied: bool = False) -> Scene:
     height = rng.uniform(-0.45, -0.25)
-    person = [body(int(rng.integers(BODIES))), *map(tucked_arm, SIDES)] if rng.random() < 0.4 else []
-    return Scene((), np.vstack([*person, table(rng, height, [], reserved, varied), room(rng, [])]), height)
+    person = (
+        [body(int(rng.integers(BODIES))), *map(tucked_arm, SIDES)] if rng.random() < 0.4 else []
+    )
+    return Scene(
+        (), np.vstack([*person, table(rng, height, [], reserved, varied), room(rng, [])]), height
+    )
 
 
 def _placed_arm(
@@ -102,14 +122,22 @@ def _placed_arm(
     return make_arm(side, wrist, forearm @ turn(0, roll), bend, shape, scale, clothes)
 
 
-def _filled(rng: np.random.Generator, arm: Arm, holding: bool, upright: bool, reserved: bool) -> Arm:
+def _filled(
+    rng: np.random.Generator, arm: Arm, holding: bool, upright: bool, reserved: bool
+) -> Arm:
     rest = load_hand_model().rest_joints(arm.hand.shape)
     if not holding:
         return arm.posed(random_pose(rng, rest))
     if upright and rng.random() < 0.8:
-        turned = (arm.hand.rotation * MIRROR[arm.hand.side]).T @ turn(2, rng.uniform(0, 2 * math.pi))
+        turned = (arm.hand.rotation * MIRROR[arm.hand.side]).T @ turn(
+            2, rng.uniform(0, 2 * math.pi)
+        )
     elif rng.random() < 0.6:  # Its axis across the palm, as a handle is held.
-        turned = turn(2, rng.normal(-0.25, 0.3)) @ turn(0, -math.pi / 2) @ turn(2, rng.uniform(0, 2 * math.pi))
+        turned = (
+            turn(2, rng.normal(-0.25, 0.3))
+            @ turn(0, -math.pi / 2)
+            @ turn(2, rng.uniform(0, 2 * math.pi))
+        )
     else:
         turned = random_rotation(rng)
     return arm.posed(*random_grasp(rng, rest, moved(objects.random_object(rng, reserved), turned)))
@@ -149,23 +177,39 @@ def height_under(rng: np.random.Generator, arms: list[Arm]) -> float:
 
 
 def table(
-    rng: np.random.Generator, height: float, arms: list[Arm], reserved: bool = False, varied: bool = False
+    rng: np.random.Generator,
+    height: float,
+    arms: list[Arm],
+    reserved: bool = False,
+    varied: bool = False,
 ) -> np.ndarray:
     """A table before the person, with things on it that touch no arm."""
     near, deep, wide = rng.uniform((0.13, 0.25, 0.4), (0.3, 0.55, 0.9)).tolist()
-    places = rng.uniform((near + 0.05, -0.45, 0), (near + 0.6, 0.45, 2 * math.pi), (rng.integers(12), 3))
+    places = rng.uniform(
+        (near + 0.05, -0.45, 0), (near + 0.6, 0.45, 2 * math.pi), (rng.integers(12), 3)
+    )
     things = []
     for x, y, yaw in places:
-        thing = objects.random_scan(rng) if varied and rng.random() < 0.4 else objects.random_object(rng, reserved)
+        thing = (
+            objects.random_scan(rng)
+            if varied and rng.random() < 0.4
+            else objects.random_object(rng, reserved)
+        )
         things.append(objects.standing(thing, x, y, height, yaw))
     x, y, yaw = rng.uniform((near + 0.1, -0.5, 0), (near + 0.6, 0.5, 2 * math.pi)).tolist()
     extra = rng.random()
     if varied and rng.random() < (0.1 if arms else 0.35):
         robot = robot_hand(int(rng.integers(ROBOT_HANDS)))
-        pointing = turn(2, yaw) @ turn(1, rng.normal(0.2, 0.7)) @ turn(0, rng.uniform(-math.pi, math.pi))
+        pointing = (
+            turn(2, yaw) @ turn(1, rng.normal(0.2, 0.7)) @ turn(0, rng.uniform(-math.pi, math.pi))
+        )
         things.append(moved(robot, pointing, (x, y, height + rng.uniform(0.12, 0.4))))
     elif extra < 0.12:
-        things.append(moved(objects.gripper(rng), random_rotation(rng), (x, y, height + rng.uniform(0.1, 0.35))))
+        things.append(
+            moved(
+                objects.gripper(rng), random_rotation(rng), (x, y, height + rng.uniform(0.1, 0.35))
+            )
+        )
     elif extra < 0.22:
         things.append(objects.standing(objects.plant(rng), x, y, height, yaw))
     elif extra < 0.4:  # A screen, a keyboard, a pile of books.
@@ -177,16 +221,26 @@ def table(
 
 def room(rng: np.random.Generator, arms: list[Arm]) -> np.ndarray:
     """A floor, a wall behind the person, and furniture."""
-    wall = moved(solid(BOX, (-rng.uniform(0.3, 2.0), 0, 0), (0.05, 3, 2)), turn(2, rng.normal(0, 0.5)))
+    wall = moved(
+        solid(BOX, (-rng.uniform(0.3, 2.0), 0, 0), (0.05, 3, 2)), turn(2, rng.normal(0, 0.5))
+    )
     things = [wall]
-    for bearing, reach, yaw in rng.uniform((0, 0.6, 0), (2 * math.pi, 1.4, 2 * math.pi), (rng.integers(3), 3)):
+    for bearing, reach, yaw in rng.uniform(
+        (0, 0.6, 0), (2 * math.pi, 1.4, 2 * math.pi), (rng.integers(3), 3)
+    ):
         cabinet = solid(BOX, (0, 0, 0), tuple(rng.uniform((0.02, 0.02, 0.2), (0.3, 0.4, 0.8))))
         piece = objects.chair(rng) if rng.random() < 0.4 else cabinet
-        things.append(objects.standing(piece, reach * math.cos(bearing), reach * math.sin(bearing), _FLOOR, yaw))
+        things.append(
+            objects.standing(
+                piece, reach * math.cos(bearing), reach * math.sin(bearing), _FLOOR, yaw
+            )
+        )
     return np.vstack([solid(BOX, (0, 0, _FLOOR - 0.05), (4, 4, 0.05)), _clear_of(arms, things)])
 
 
-def random_viewpoint(rng: np.random.Generator, scene: Scene, target: np.ndarray, distance: float) -> Viewpoint:
+def random_viewpoint(
+    rng: np.random.Generator, scene: Scene, target: np.ndarray, distance: float
+) -> Viewpoint:
     """Facing the person, over their shoulder, or anywhere above the table; mostly level, sometimes rolled."""
     kind = rng.random()
     if kind < 0.12:

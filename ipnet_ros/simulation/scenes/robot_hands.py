@@ -19,14 +19,23 @@ def robot_hand(number: int) -> np.ndarray:
     link, length, gap = rng.uniform((0.009, 0.028, 0.001), (0.013, 0.045, 0.005)).tolist()
     if fingers == 3:  # Servos for links.
         link, length, gap = 1.3 * link, 1.25 * length, gap + 0.005
-    wide, long, thick, mount = fingers * (link + gap) - gap, *rng.uniform((0.045, 0.017, 0.042), (0.065, 0.026, 0.068))
+    wide, long, thick, mount = (
+        fingers * (link + gap) - gap,
+        *rng.uniform((0.045, 0.017, 0.042), (0.065, 0.026, 0.068)),
+    )
     wrist = np.array([-2 * long, 0, 0])
     motors = wrist + rng.uniform(0.08, 0.22) * unit(rng.normal((-1, 0, 0), 0.12))
     elbow = motors + rng.uniform(0.1, 0.3) * unit(rng.normal((-0.6, 0, 0), 0.5))
     parts = [
         solid(BOX, (-long, 0, 0), (long, wide, thick)),
         solid(CYLINDER, tuple(wrist), (0.024, 0.024, 0.026)),
-        rod(wrist + rng.uniform(0, 0.2) * (motors - wrist), motors, mount * rng.uniform(0.85, 1), mount, FURNITURE),
+        rod(
+            wrist + rng.uniform(0, 0.2) * (motors - wrist),
+            motors,
+            mount * rng.uniform(0.85, 1),
+            mount,
+            FURNITURE,
+        ),
         ball(motors, 1.1 * mount, FURNITURE),
         rod(motors, elbow, 0.04, 0.045, FURNITURE),
         rod(elbow, elbow + 0.4 * unit(rng.normal((-0.5, 0, 0))), 0.05, 0.06, FURNITURE),
@@ -37,7 +46,11 @@ def robot_hand(number: int) -> np.ndarray:
         parts.append(moved(finger, turn(2, fan * across), (0, across * (wide - link), 0)))
     thumb = _finger(rng.normal(0.6 * curl, 0.25, 3), 1.1 * link, 1.1 * length, blocky)
     parts.append(
-        moved(thumb, turn(0, -rng.uniform(0, 1.4)) @ turn(2, rng.uniform(0.8, 1.6)), (-1.5 * long, wide, -0.01))
+        moved(
+            thumb,
+            turn(0, -rng.uniform(0, 1.4)) @ turn(2, rng.uniform(0.8, 1.6)),
+            (-1.5 * long, wide, -0.01),
+        )
     )
     return moved(np.vstack(parts), np.diag([1.0, rng.choice((-1, 1)), 1.0]))
 

@@ -42,17 +42,25 @@ class Viewpoint(NamedTuple):
         return (points - self.position) @ self.world_from_camera
 
     def hand_in_camera(self, hand: HandState) -> HandState:
-        return replace(hand, rotation=self.world_from_camera.T @ hand.rotation, position=self.to_camera(hand.position))
+        return replace(
+            hand,
+            rotation=self.world_from_camera.T @ hand.rotation,
+            position=self.to_camera(hand.position),
+        )
 
     def pose_in_camera(self, pose: np.ndarray) -> np.ndarray:
-        turned = np.column_stack([self.world_from_camera.T @ pose[:3, :3], self.to_camera(pose[:3, 3])])
+        turned = np.column_stack(
+            [self.world_from_camera.T @ pose[:3, :3], self.to_camera(pose[:3, 3])]
+        )
         return np.vstack([turned, pose[3]])
 
 
 class Rendering(NamedTuple):
     depth: np.ndarray  # float32 metres; EMPTY_M where nothing is hit
     labels: np.ndarray  # uint8; arm i's hand is FIRST_HAND + i
-    visible: list[float]  # for each hand, the share of its pixels in the image that nothing else hides
+    visible: list[
+        float
+    ]  # for each hand, the share of its pixels in the image that nothing else hides
 
     def measured_share(self, arm: int, observed: np.ndarray) -> float:
         """The share of a hand that is neither hidden nor missing from a sensor's image of this rendering."""
@@ -65,12 +73,22 @@ class Scene:
     arms: tuple[Arm, ...]
     solids: np.ndarray
     table_height: float | None = None
-    object: PlacedObject | None = None  # a named one that the hands hold; only its pixels are labelled HELD
+    object: PlacedObject | None = (
+        None  # a named one that the hands hold; only its pixels are labelled HELD
+    )
 
-    def render(self, viewpoint: Viewpoint, pinhole: Intrinsics, width: int, height: int) -> Rendering:
-        depth, labels = np.full((height, width), EMPTY_M, np.float32), np.zeros((height, width), np.uint8)
+    def render(
+        self, viewpoint: Viewpoint, pinhole: Intrinsics, width: int, height: int
+    ) -> Rendering:
+        depth, labels = (
+            np.full((height, width), EMPTY_M, np.float32),
+            np.zeros((height, width), np.uint8),
+        )
         lens = pinhole.lens
-        meshes = [(viewpoint.to_camera(arm.vertices), *_hand_and_forearm_faces(arm.hand.side)) for arm in self.arms]
+        meshes = [
+            (viewpoint.to_camera(arm.vertices), *_hand_and_forearm_faces(arm.hand.side))
+            for arm in self.arms
+        ]
         unhidden = []
         for label, (vertices, hand_faces, _) in enumerate(meshes, FIRST_HAND):
             draw_mesh(depth, labels, lens, vertices, hand_faces, label)
@@ -83,6 +101,14 @@ class Scene:
             draw_mesh(depth, labels, lens, vertices, forearm_faces, FOREARM)
         solids = np.vstack([self.solids, *(arm.solids for arm in self.arms)])
         camera_from_world = viewpoint.world_from_camera.T
-        draw_solids(depth, labels, lens, moved(solids, camera_from_world, -camera_from_world @ viewpoint.position))
-        visible = [int(np.count_nonzero(labels == label)) / count for label, count in enumerate(unhidden, FIRST_HAND)]
+        draw_solids(
+            depth,
+            labels,
+            lens,
+            moved(solids, camera_from_world, -camera_from_world @ viewpoint.position),
+        )
+        visible = [
+            int(np.count_nonzero(labels == label)) / count
+            for label, count in enumerate(unhidden, FIRST_HAND)
+        ]
         return Rendering(depth, labels, visible)

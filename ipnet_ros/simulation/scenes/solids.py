@@ -19,14 +19,18 @@ NO_SOLIDS = np.zeros((0, ROW_LENGTH))
 Triple = tuple[float, float, float]
 
 
-def solid(shape: int, centre: Triple, half_size: Triple, label: int = FURNITURE, taper: float = 0.0) -> np.ndarray:
+def solid(
+    shape: int, centre: Triple, half_size: Triple, label: int = FURNITURE, taper: float = 0.0
+) -> np.ndarray:
     """An upright solid."""
     (x, y, z), (a, b, c) = centre, half_size
     return np.array([[a, 0, 0, x, 0, b, 0, y, 0, 0, c, z, shape, taper, label]], np.float64)
 
 
 @kernel
-def rod(start: np.ndarray, end: np.ndarray, start_radius: float, end_radius: float, label: int) -> np.ndarray:
+def rod(
+    start: np.ndarray, end: np.ndarray, start_radius: float, end_radius: float, label: int
+) -> np.ndarray:
     """A tapered cylinder between two points."""
     along = (end - start) / 2
     across = np.cross(along, np.array([0.36, 0.48, 0.8]))
@@ -51,12 +55,18 @@ def _moved(solids: np.ndarray, linear: np.ndarray, shift: np.ndarray) -> np.ndar
     for n in range(len(solids)):
         for i in range(3):
             for j in range(4):
-                entry = linear[i, 0] * solids[n, j] + linear[i, 1] * solids[n, 4 + j] + linear[i, 2] * solids[n, 8 + j]
+                entry = (
+                    linear[i, 0] * solids[n, j]
+                    + linear[i, 1] * solids[n, 4 + j]
+                    + linear[i, 2] * solids[n, 8 + j]
+                )
                 result[n, 4 * i + j] = entry + (shift[i] if j == 3 else 0.0)
     return result
 
 
-def moved(solids: np.ndarray, linear: np.ndarray, shift: np.ndarray | Triple = (0.0, 0.0, 0.0)) -> np.ndarray:
+def moved(
+    solids: np.ndarray, linear: np.ndarray, shift: np.ndarray | Triple = (0.0, 0.0, 0.0)
+) -> np.ndarray:
     return _moved(solids, np.ascontiguousarray(linear), np.array(shift, np.float64))
 
 
@@ -97,7 +107,11 @@ def distance_to(solids: np.ndarray, grids: np.ndarray, x: float, y: float, z: fl
         r = (m[2] * dx + m[6] * dy + m[10] * dz) / c**2
         if m[SHAPE] == ELLIPSOID:
             level = math.sqrt(p * p + q * q + r * r)
-            distance = level * (level - 1) / (math.sqrt((p / a) ** 2 + (q / b) ** 2 + (r / c) ** 2) + 1e-12)
+            distance = (
+                level
+                * (level - 1)
+                / (math.sqrt((p / a) ** 2 + (q / b) ** 2 + (r / c) ** 2) + 1e-12)
+            )
         else:
             first, second, third = (abs(p) - 1) * a, (abs(q) - 1) * b, (abs(r) - 1) * c
             if m[SHAPE] == CYLINDER or m[SHAPE] == CUP:

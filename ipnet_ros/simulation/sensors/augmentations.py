@@ -14,29 +14,49 @@ from ipnet_ros.simulation.sensors.models import Sensor
 
 
 def observe_augmented(
-    rng: np.random.Generator, rendering: Rendering, sensor: Sensor, camera: Intrinsics, subject: np.ndarray
+    rng: np.random.Generator,
+    rendering: Rendering,
+    sensor: Sensor,
+    camera: Intrinsics,
+    subject: np.ndarray,
 ) -> np.ndarray:
     """`subject` holds a hand's joints, or a few points about something else, in the camera frame."""
     subject = np.maximum(subject, (-np.inf, -np.inf, NEAR_M))
     pixels = camera.project(subject)
     box = np.concatenate([pixels.min(axis=0), pixels.max(axis=0)])
     depth, labels = rendering.depth, rendering.labels
-    folds = cv2.resize(rng.standard_normal((14, 14), np.float32), depth.shape[::-1], interpolation=cv2.INTER_LINEAR)
-    depth = depth + folds * (((labels == SLEEVE) | (labels == BODY)) * np.float32(rng.uniform(0, 0.006)))
+    folds = cv2.resize(
+        rng.standard_normal((14, 14), np.float32), depth.shape[::-1], interpolation=cv2.INTER_LINEAR
+    )
+    depth = depth + folds * (
+        ((labels == SLEEVE) | (labels == BODY)) * np.float32(rng.uniform(0, 0.006))
+    )
     depth = sensor.observe(depth, camera.fx, rng)
     if rng.random() < 0.05:
         _fill_holes(rng, depth)
 
     mishap = rng.random()
-    if mishap < 0.08:  # A segmentation mask that keeps the hands alone, more or less, or whatever it took for one.
-        mask = (labels >= (FIRST_HAND if labels.max() >= FIRST_HAND else FURNITURE)).astype(np.uint8)
-        depth *= np.roll(cv2.dilate(mask, np.ones(rng.integers(1, 3, 2), np.uint8)), rng.integers(-1, 2, 2), (0, 1))
+    if (
+        mishap < 0.08
+    ):  # A segmentation mask that keeps the hands alone, more or less, or whatever it took for one.
+        mask = (labels >= (FIRST_HAND if labels.max() >= FIRST_HAND else FURNITURE)).astype(
+            np.uint8
+        )
+        depth *= np.roll(
+            cv2.dilate(mask, np.ones(rng.integers(1, 3, 2), np.uint8)),
+            rng.integers(-1, 2, 2),
+            (0, 1),
+        )
     elif mishap < 0.12:  # Black sleeves.
         depth *= (labels != SLEEVE) & (labels != FOREARM)
     elif mishap < 0.17:  # Black, shiny or glass things.
-        depth *= (labels != (HELD, HELD, FURNITURE, BODY)[rng.integers(4)]) | (folds > rng.uniform(-1, 2))
+        depth *= (labels != (HELD, HELD, FURNITURE, BODY)[rng.integers(4)]) | (
+            folds > rng.uniform(-1, 2)
+        )
     elif mishap < 0.24:  # A region of interest.
-        margins = rng.uniform(-0.02, (0.3, 0.3, 0.3, 0.3)) * (box[2:] - box[:2]).max() * (-1, -1, 1, 1)
+        margins = (
+            rng.uniform(-0.02, (0.3, 0.3, 0.3, 0.3)) * (box[2:] - box[:2]).max() * (-1, -1, 1, 1)
+        )
         left, top, right, bottom = (max(math.floor(edge), 0) for edge in box + margins)
         depth[:top] = depth[bottom:] = depth[:, :left] = depth[:, right:] = 0
     elif mishap < 0.32:  # The image's border, through the hand or near it.
@@ -48,7 +68,13 @@ def observe_augmented(
             lines[max(int(high - inward * (high - low)), 0) :] = 0
     elif mishap < 0.35:  # A screen or another dark panel.
         corner = rng.uniform(box[:2], box[2:])
-        cv2.rectangle(depth, corner.astype(int).tolist(), (corner + rng.normal(0, 40, 2)).astype(int).tolist(), 0, -1)
+        cv2.rectangle(
+            depth,
+            corner.astype(int).tolist(),
+            (corner + rng.normal(0, 40, 2)).astype(int).tolist(),
+            0,
+            -1,
+        )
     if len(subject) == JOINT_COUNT and rng.random() < (0.45 if mishap < 0.08 else 0.08):
         _lose_fingertips(rng, depth, pixels[list(TIPS)], subject[list(TIPS), 2], camera.fx)
     return depth
@@ -68,11 +94,21 @@ def _fill_holes(rng: np.random.Generator, depth: np.ndarray) -> None:
 
 
 def _lose_fingertips(
-    rng: np.random.Generator, depth: np.ndarray, pixels: np.ndarray, tip_depths: np.ndarray, focal: float
+    rng: np.random.Generator,
+    depth: np.ndarray,
+    pixels: np.ndarray,
+    tip_depths: np.ndarray,
+    focal: float,
 ) -> None:
     """Thin or fast fingers give no return, and masks leave out those that touch something."""
     reaches = rng.uniform(0.012, 0.04) * rng.uniform(0.7, (1.6, 1.2, 1.2, 1.2, 1.2))
     lost = rng.random(len(pixels)) < rng.uniform(0.3, 1.2)
     for pixel, z, reach in zip(pixels[lost], tip_depths[lost], reaches[lost], strict=True):
-        disc = cv2.circle(np.zeros(depth.shape, np.uint8), pixel.astype(int).tolist(), int(reach * focal / z), 1, -1)
+        disc = cv2.circle(
+            np.zeros(depth.shape, np.uint8),
+            pixel.astype(int).tolist(),
+            int(reach * focal / z),
+            1,
+            -1,
+        )
         depth[(disc > 0) & (np.abs(depth - z) < reach)] = 0

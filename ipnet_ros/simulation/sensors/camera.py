@@ -28,9 +28,12 @@ class SimulatedCamera:
             rays = intrinsics.unproject(np.indices(self._size).T, 1.0)[..., :2]
             pixels = np.nan_to_num(rays, nan=_WIDEST_SLOPE) * (intrinsics.fx, intrinsics.fy)
             right, down = (
-                math.ceil(min(np.abs(pixels[..., axis]).max(), _WIDEST_SLOPE * intrinsics.fx)) for axis in (0, 1)
+                math.ceil(min(np.abs(pixels[..., axis]).max(), _WIDEST_SLOPE * intrinsics.fx))
+                for axis in (0, 1)
             )
-            self.pinhole = replace(intrinsics, cx=right, cy=down, distortion=(), distortion_model="plumb_bob")
+            self.pinhole = replace(
+                intrinsics, cx=right, cy=down, distortion=(), distortion_model="plumb_bob"
+            )
             self._size = (2 * right + 1, 2 * down + 1)
             self._lens_map = np.ascontiguousarray(pixels + np.array([right, down]), np.float32)
 
@@ -41,5 +44,7 @@ class SimulatedCamera:
         """uint16 millimetres, with fresh noise."""
         depth = self.sensor.observe(rendering.depth, self.pinhole.fx, rng)
         if self._lens_map is not None:
-            depth = cv2.remap(depth, self._lens_map[..., 0], self._lens_map[..., 1], cv2.INTER_NEAREST)
+            depth = cv2.remap(
+                depth, self._lens_map[..., 0], self._lens_map[..., 1], cv2.INTER_NEAREST
+            )
         return (depth * 1000 + 0.5).astype(np.uint16)

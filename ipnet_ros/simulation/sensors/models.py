@@ -42,7 +42,9 @@ class Sensor:
     fattening: float = 0.0
     blur: float = 0.0
     merging: float = 0.0  # depth jump below which blur runs across an edge
-    baselines: tuple[float, ...] = ()  # metres to each projector or camera that casts a shadow; signed
+    baselines: tuple[
+        float, ...
+    ] = ()  # metres to each projector or camera that casts a shadow; signed
     noise: Noise = Noise()  # noqa: RUF009 (a tuple)
 
     def observe(self, clean: np.ndarray, focal: float, rng: np.random.Generator) -> np.ndarray:
@@ -52,7 +54,11 @@ class Sensor:
             math.floor(size * focal + 0.5) for size in (self.closing, self.opening, self.fattening)
         )
         # Erosion takes the minimum, and so grows whatever is nearer.
-        for grow in (closing, -closing - opening, opening + fattening) if closing or opening else (fattening,):
+        for grow in (
+            (closing, -closing - opening, opening + fattening)
+            if closing or opening
+            else (fattening,)
+        ):
             if grow:
                 depth = (cv2.erode if grow > 0 else cv2.dilate)(depth, _disc(abs(grow)))
         sigma = self.blur * focal
@@ -93,7 +99,9 @@ def make_sensor(kind: str, rng: np.random.Generator, severity: float | None = No
             holes=graded(5, 3.2),
         )
         lamp = (side * rng.uniform(0.01, 0.05),)
-        return Sensor(graded(520, 250), 0, 0, graded(0, 0.002), graded(0.001, 0.004), 0.07, lamp, noise)
+        return Sensor(
+            graded(520, 250), 0, 0, graded(0, 0.002), graded(0.001, 0.004), 0.07, lamp, noise
+        )
     if kind == "structured_light":
         noise = Noise(
             grain=rng.uniform(0.005, 0.012),
@@ -107,8 +115,19 @@ def make_sensor(kind: str, rng: np.random.Generator, severity: float | None = No
             rim_loss=graded(0, 0.7),
             holes=graded(4.5, 2.9),
         )
-        shape = graded(0.001, 0.007), graded(0, 0.004), rng.uniform(-0.002, 0.004), graded(0.001, 0.005)
-        return Sensor(rng.uniform(520, 600), *shape, graded(0.015, 0.05), (side * rng.uniform(0.03, 0.08),), noise)
+        shape = (
+            graded(0.001, 0.007),
+            graded(0, 0.004),
+            rng.uniform(-0.002, 0.004),
+            graded(0.001, 0.005),
+        )
+        return Sensor(
+            rng.uniform(520, 600),
+            *shape,
+            graded(0.015, 0.05),
+            (side * rng.uniform(0.03, 0.08),),
+            noise,
+        )
     worse = 1.3 if kind == "passive_stereo" else 1.0
     noise = Noise(
         grain=rng.uniform(0.007, 0.02),
@@ -121,7 +140,12 @@ def make_sensor(kind: str, rng: np.random.Generator, severity: float | None = No
         rim_loss=graded(0, 0.9),
         holes=graded(5.2, 3.4) / worse,
     )
-    shape = graded(0.001, 0.012), graded(0, 0.0065), rng.uniform(-0.003, 0.004) * worse, graded(0.002, 0.012)
+    shape = (
+        graded(0.001, 0.012),
+        graded(0, 0.0065),
+        rng.uniform(-0.003, 0.004) * worse,
+        graded(0.002, 0.012),
+    )
     baselines = (side * rng.uniform(0.02, 0.075), -side * rng.uniform(0, 0.015))
     return Sensor(rng.uniform(400, 700), *shape, graded(0.04, 0.2), baselines, noise)
 
@@ -137,7 +161,9 @@ def _texture() -> np.ndarray:
     """Tileable unit normal noise: three smooth channels and a white one. Looking it up is cheaper than drawing it."""
     white = np.random.default_rng(3).standard_normal((4, _TEXTURE_SIDE, _TEXTURE_SIDE))
     frequency = np.fft.fftfreq(_TEXTURE_SIDE) * _TEXTURE_GRAIN
-    smooth = np.fft.ifft2(np.fft.fft2(white[:3]) * np.exp(-4 * (frequency**2 + frequency[:, None] ** 2))).real
+    smooth = np.fft.ifft2(
+        np.fft.fft2(white[:3]) * np.exp(-4 * (frequency**2 + frequency[:, None] ** 2))
+    ).real
     return np.ascontiguousarray(np.dstack([*(smooth / smooth.std()), white[3]]), np.float32)
 
 
@@ -164,13 +190,21 @@ def _blur_columns(depth: np.ndarray, taps: np.ndarray, merging: float) -> np.nda
 
 
 @kernel
-def _corrupt(depth: np.ndarray, focal: float, noise: Noise, texture: np.ndarray, at: np.ndarray) -> np.ndarray:
+def _corrupt(
+    depth: np.ndarray, focal: float, noise: Noise, texture: np.ndarray, at: np.ndarray
+) -> np.ndarray:
     height, width = depth.shape
     result, wrap = np.empty_like(depth), _TEXTURE_SIDE - 1
-    fine, coarse = _TEXTURE_GRAIN / (noise.grain * focal), _TEXTURE_GRAIN / (noise.wobble_grain * focal)
+    fine, coarse = (
+        _TEXTURE_GRAIN / (noise.grain * focal),
+        _TEXTURE_GRAIN / (noise.wobble_grain * focal),
+    )
     wander, jump_slope = noise.ragged * focal, 8 / focal
     for row in range(height):
-        bumps, waves = texture[(at[0] + int(row * fine)) & wrap], texture[(at[1] + int(row * coarse)) & wrap]
+        bumps, waves = (
+            texture[(at[0] + int(row * fine)) & wrap],
+            texture[(at[1] + int(row * coarse)) & wrap],
+        )
         white = texture[(at[2] + row) & wrap]
         for column in range(width):
             bump, wave = (at[3] + int(column * fine)) & wrap, (at[4] + int(column * coarse)) & wrap
@@ -187,7 +221,9 @@ def _corrupt(depth: np.ndarray, focal: float, noise: Noise, texture: np.ndarray,
             chance = min(max(0.5 + 0.25 * bumps[bump, 2], 0.0), 1.0)
             lost = waves[wave, 1] > noise.holes
             if max(behind, before) > max(z * jump_slope, 0.03):
-                lost |= chance < (noise.edge_loss if behind > before else noise.rim_loss) * 1.5 - 0.25
+                lost |= (
+                    chance < (noise.edge_loss if behind > before else noise.rim_loss) * 1.5 - 0.25
+                )
                 if 0.5 + 0.25 * speckle < noise.flying * 1.5 - 0.25:
                     z += min(behind, 0.1) * 0.4 * chance**2 - min(before, 0.3) * chance
             else:

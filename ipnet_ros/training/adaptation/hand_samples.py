@@ -54,20 +54,26 @@ class Sighting:
 
 def tracked(frames: Iterable[RecordedFrame], tracker: HandTracker) -> Iterator[TrackedFrame]:
     for frame in frames:
-        yield TrackedFrame(frame, tracker.track(frame.image.depth, frame.image.intrinsics, frame.stamp))
+        yield TrackedFrame(
+            frame, tracker.track(frame.image.depth, frame.image.intrinsics, frame.stamp)
+        )
 
 
 def find_sightings(frames: Iterable[RecordedFrame], tracker: HandTracker) -> list[Sighting]:
     """The first MOST_SIGHTINGS hands that the tracker is sure of, smoothed over their tracks."""
     found = (
-        Sighting(number, window_about(each.frame.image, hand.joints.mean(axis=0)), replace(hand.state))
+        Sighting(
+            number, window_about(each.frame.image, hand.joints.mean(axis=0)), replace(hand.state)
+        )
         for number, each in enumerate(smooth_without_lag(tracked(frames, tracker)))
         for hand in each.hands
         if hand.side_is_sure and hand.confidence >= _LEAST_CONFIDENCE
     )
     sightings = list(islice(found, MOST_SIGHTINGS))
     if not sightings:
-        raise InputError("no hand was found in the recording; `ipnet track --video` shows what the tracker sees")
+        raise InputError(
+            "no hand was found in the recording; `ipnet track --video` shows what the tracker sees"
+        )
     if len(sightings) < LEAST_SIGHTINGS:
         raise InputError(
             f"the recording is too short: a hand is clearly seen {len(sightings)} times, and adapting takes "

@@ -39,7 +39,9 @@ def _shared_shape(sightings: list[Sighting]) -> tuple[np.ndarray, float]:
 
 
 def _median_shape(hands: list[HandState]) -> tuple[np.ndarray, float]:
-    return np.median([hand.shape for hand in hands], axis=0), float(np.median([hand.scale for hand in hands]))
+    return np.median([hand.shape for hand in hands], axis=0), float(
+        np.median([hand.scale for hand in hands])
+    )
 
 
 def _fitted(sighting: Sighting, shape: np.ndarray, scale: float, stiffness: float) -> HandState:

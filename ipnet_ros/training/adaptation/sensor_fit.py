@@ -64,7 +64,9 @@ _MARGIN_M, _SPACING_M = 0.015, 0.0025
 _LEAST_MIXING_PIXELS = 0.2
 _STEEPEST_SLANT = 4.0
 _LAGS = (1, 2, 4, 8)
-_STEP_CLASSES = np.searchsorted([-64, -24, -12, -6, -3, -1, 0, 1, 2, 4, 7, 13, 25, 65], np.arange(-65, 66), "right")
+_STEP_CLASSES = np.searchsorted(
+    [-64, -24, -12, -6, -3, -1, 0, 1, 2, 4, 7, 13, 25, 65], np.arange(-65, 66), "right"
+)
 _HOLE = int(_STEP_CLASSES.max()) + 1
 # Each arrangement of hand and not hand in 3 x 3 pixels gets a number, which tells smooth outlines from ragged ones.
 _NEIGHBOUR_BITS = 2.0 ** np.arange(9).reshape(3, 3)
@@ -84,17 +86,23 @@ class Lookalike(Sensor):
             nearness = cv2.GaussianBlur(clean**-self.nearness_power, (0, 0), self.mixing * focal)
             clean = nearness ** (-1 / self.nearness_power)
         depth = super().observe(clean, focal, rng)
-        _roughen_slopes(depth, clean, focal, self.slant_noise, rng.standard_normal(depth.shape, np.float32))
+        _roughen_slopes(
+            depth, clean, focal, self.slant_noise, rng.standard_normal(depth.shape, np.float32)
+        )
         return depth
 
 
 @kernel
-def _roughen_slopes(depth: np.ndarray, clean: np.ndarray, focal: float, strength: float, noise: np.ndarray) -> None:
+def _roughen_slopes(
+    depth: np.ndarray, clean: np.ndarray, focal: float, strength: float, noise: np.ndarray
+) -> None:
     for v in range(1, depth.shape[0] - 1):
         for u in range(1, depth.shape[1] - 1):
             across, down = clean[v, u + 1] - clean[v, u - 1], clean[v + 1, u] - clean[v - 1, u]
             slope = np.sqrt(across * across + down * down) * focal / (2 * clean[v, u])
-            depth[v, u] += strength * min(slope, _STEEPEST_SLANT) * min(depth[v, u], 1.5) ** 2 * noise[v, u]
+            depth[v, u] += (
+                strength * min(slope, _STEEPEST_SLANT) * min(depth[v, u], 1.5) ** 2 * noise[v, u]
+            )
 
 
 class _View(NamedTuple):
@@ -129,7 +137,10 @@ def find_lookalikes(sightings: list[Sighting], advance: Callable[[float], None])
         seed=0,
         callback=lambda *_, **__: advance(next(generations) / GENERATIONS),
     )
-    return [_sensor(search.population[best], focal) for best in np.argsort(search.population_energies)[:_SENSORS]]
+    return [
+        _sensor(search.population[best], focal)
+        for best in np.argsort(search.population_energies)[:_SENSORS]
+    ]
 
 
 def _sensor(levels: np.ndarray, focal: float) -> Sensor:
@@ -149,34 +160,57 @@ def _view(sighting: Sighting) -> _View:
     pixel_m, farthest = sighting.crop.centre[2] / focal, hand.joints[:, 2].max() + _MARGIN_M
 
     def metres_to(mask: np.ndarray) -> np.ndarray:
-        return pixel_m * cv2.distanceTransform((~mask).astype(np.uint8), cv2.DIST_L2, cv2.DIST_MASK_5)
+        return pixel_m * cv2.distanceTransform(
+            (~mask).astype(np.uint8), cv2.DIST_L2, cv2.DIST_MASK_5
+        )
 
     to_hand, measured = metres_to(is_hand), to_metres(sighting.window.depth)
     # The wrist's bend and the sleeve are unknown, so their surroundings are left out.
     about_hand = (to_hand < _MARGIN_M) & (to_hand < metres_to((with_forearm < EMPTY_M) & ~is_hand))
     around = measured[(to_hand > _MARGIN_M) & (to_hand < 3 * _MARGIN_M)]
-    background = np.quantile(np.append(np.where(around > 0, around, EMPTY_M), EMPTY_M), 0.5, method="lower")
+    background = np.quantile(
+        np.append(np.where(around > 0, around, EMPTY_M), EMPTY_M), 0.5, method="lower"
+    )
     clean = np.minimum(with_forearm, np.float32(max(background, farthest + _MARGIN_M)))
     left, top, width, height = cv2.boundingRect((to_hand < 2 * _MARGIN_M).astype(np.uint8))
     box = np.s_[top : top + height, left : left + width]
     lags = np.array(_LAGS) * max(round(_SPACING_M / pixel_m), 1)
     far_face = sighting.crop.centre[2] + CUBE_HALF_M
-    return _View(clean[box].copy(), measured[box].copy(), about_hand[box].copy(), farthest, far_face, focal, lags)
+    return _View(
+        clean[box].copy(),
+        measured[box].copy(),
+        about_hand[box].copy(),
+        farthest,
+        far_face,
+        focal,
+        lags,
+    )
 
 
 def _patterns(views: list[_View], images: list[np.ndarray]) -> np.ndarray:
     """Square roots of counts, so that rare patterns such as edges weigh too."""
-    steps, outlines = np.zeros((len(_LAGS), 2, _HOLE + 1, _HOLE + 1)), np.zeros(2**_NEIGHBOUR_BITS.size)
+    steps, outlines = (
+        np.zeros((len(_LAGS), 2, _HOLE + 1, _HOLE + 1)),
+        np.zeros(2**_NEIGHBOUR_BITS.size),
+    )
     for view, image in zip(views, images, strict=True):
         millimetres = np.rint(1000 * image * (image < view.far_face)).astype(np.int32)
         _count(millimetres, view.about_hand, 1000 * view.farthest, view.lags, steps)
-        codes = cv2.filter2D(((image > 0) & (image < view.farthest)).astype(np.uint8), cv2.CV_16S, _NEIGHBOUR_BITS)
+        codes = cv2.filter2D(
+            ((image > 0) & (image < view.farthest)).astype(np.uint8), cv2.CV_16S, _NEIGHBOUR_BITS
+        )
         outlines += np.bincount(codes[view.about_hand], minlength=len(outlines))
     return np.sqrt(np.append(steps, _OUTLINE_WEIGHT * outlines[1:]))
 
 
 @kernel
-def _count(millimetres: np.ndarray, where: np.ndarray, farthest: float, lags: np.ndarray, counts: np.ndarray) -> None:
+def _count(
+    millimetres: np.ndarray,
+    where: np.ndarray,
+    farthest: float,
+    lags: np.ndarray,
+    counts: np.ndarray,
+) -> None:
     """Sorts each pixel by the steps to its two neighbours, at each lag, across and down."""
     height, width = millimetres.shape
     reach = len(_STEP_CLASSES) // 2

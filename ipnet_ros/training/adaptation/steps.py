@@ -39,7 +39,9 @@ class Adaptation:
         self._start = from_earlier(self.old_weights, budget, RECIPE)
         recipe, device = self._start.recipe, resolve_device(self._tracker.options.device)
         if recipe.network != "ipnet":
-            raise WeightsError(f"{self.old_weights} holds a {recipe.network}, and only IPNet's weights can be adapted")
+            raise WeightsError(
+                f"{self.old_weights} holds a {recipe.network}, and only IPNet's weights can be adapted"
+            )
         network: Any = build_network(recipe.network, recipe.config)
         self._usual = PoseTask(network.config, paper_loss=False)
         workers = min((os.cpu_count() or 1) - 1, _MOST_WORKERS) if device == "cuda" else 0
@@ -65,9 +67,14 @@ class Adaptation:
 
     def compare(self, frames: Iterable[RecordedFrame], new_weights: Path) -> bool:
         """Whether the new weights explain the held-out frames at least as well as the old."""
-        trackers = [HandTracker(**{**self._keywords, "weights": each}) for each in (self.old_weights, new_weights)]
+        trackers = [
+            HandTracker(**{**self._keywords, "weights": each})
+            for each in (self.old_weights, new_weights)
+        ]
         before, after = held_out_misfits(frames, self._held_out, trackers)
-        self.figures.update(misfit_before_mm=1000 * before, misfit_after_mm=1000 * after, improved=after <= before)
+        self.figures.update(
+            misfit_before_mm=1000 * before, misfit_after_mm=1000 * after, improved=after <= before
+        )
         return after <= before
 
 
@@ -75,10 +82,15 @@ def held_out_misfits(
     frames: Iterable[RecordedFrame], held_out: list[Sighting], trackers: list[HandTracker]
 ) -> list[float]:
     """Each tracker's mean. They follow the whole frames, so that a hand which one of them loses counts against it."""
-    waiting = {number: list(group) for number, group in groupby(held_out, lambda sighting: sighting.number)}
+    waiting = {
+        number: list(group) for number, group in groupby(held_out, lambda sighting: sighting.number)
+    }
     misfits = []
     for number, frame in enumerate(islice(frames, max(waiting) + 1)):
-        answers = [tracker.track(frame.image.depth, frame.image.intrinsics, frame.stamp) for tracker in trackers]
+        answers = [
+            tracker.track(frame.image.depth, frame.image.intrinsics, frame.stamp)
+            for tracker in trackers
+        ]
         for sighting in waiting.get(number, ()):
             rivals = [match(hands, sighting.hand) for hands in answers]
             misfits.append(misfit(sighting, [hand.state if hand else None for hand in rivals]))

@@ -34,7 +34,9 @@ class AdaptationTask(PoseScoring):
 
     def sample(self, index: int) -> Sample:
         number = index // VIEWS_PER_SCENE
-        source = np.random.default_rng([_STREAM, 2, number]).choice(list(SHARES), p=list(SHARES.values()))
+        source = np.random.default_rng([_STREAM, 2, number]).choice(
+            list(SHARES), p=list(SHARES.values())
+        )
         if source == "usual":
             return self._usual.sample(index)
         rng = np.random.default_rng([_STREAM, 1, index])
@@ -52,7 +54,12 @@ class AdaptationTask(PoseScoring):
         return {**sample, "vertices": sample["vertices"][self._usual.vertices]}
 
     def _restaged(
-        self, rng: np.random.Generator, sighting: Sighting, scene: Scene, sensor: Sensor, distance: float
+        self,
+        rng: np.random.Generator,
+        sighting: Sighting,
+        scene: Scene,
+        sensor: Sensor,
+        distance: float,
     ) -> Sighting:
         """The scene's hand, seen from about where the sighting's was."""
         hand = scene.arms[0].hand
@@ -70,8 +77,13 @@ class AdaptationTask(PoseScoring):
 
     def _cropped(self, rng: np.random.Generator, sighting: Sighting) -> Sample:
         """As a running track would place it."""
-        ideal, hand = sighting.crop, replace(sighting.hand)  # A copy, so that no sighting keeps its vertices.
-        crop = Crop(rng.normal(ideal.centre, 0.005), rng.normal(unit(ideal.up), 0.1), ideal.mirrored)
+        ideal, hand = (
+            sighting.crop,
+            replace(sighting.hand),
+        )  # A copy, so that no sighting keeps its vertices.
+        crop = Crop(
+            rng.normal(ideal.centre, 0.005), rng.normal(unit(ideal.up), 0.1), ideal.mirrored
+        )
         return {
             "crop": crop.cut(sighting.window, self.config.crop_size),
             "joints": crop.to_cube(hand.joints),
@@ -87,5 +99,8 @@ def _free_hand(number: int, side: Side) -> Scene:
 
 
 def _with_shape(scene: Scene, own: HandState) -> Scene:
-    arms = (replace(arm, hand=replace(arm.hand, shape=own.shape, scale=own.scale), padding=None) for arm in scene.arms)
+    arms = (
+        replace(arm, hand=replace(arm.hand, shape=own.shape, scale=own.scale), padding=None)
+        for arm in scene.arms
+    )
     return replace(scene, arms=tuple(arms))

@@ -35,7 +35,9 @@ def test_held_out_sightings_come_in_blocks_that_touch_none_of_the_others():
 def test_a_large_distorted_image_gives_a_small_window_on_which_the_true_mesh_fits():
     lens = Intrinsics(620, 600, 190, 230, 480, 400, (-0.4, 0.1, 0.05, 0.05))
     depth, (hand,) = Sequence(sensor="ideal", intrinsics=lens, clutter=False).frame(0.0)
-    window = hand_samples.window_about(DepthFrame(depth.astype(np.float32) / 1000, lens), hand.joints.mean(axis=0))
+    window = hand_samples.window_about(
+        DepthFrame(depth.astype(np.float32) / 1000, lens), hand.joints.mean(axis=0)
+    )
     assert window.depth.nbytes < 160_000
     rendered = hand_samples.Sighting(0, window, hand).render(hand.vertices, hand.faces)
     on_mesh = rendered < EMPTY_M
@@ -45,7 +47,10 @@ def test_a_large_distorted_image_gives_a_small_window_on_which_the_true_mesh_fit
 def test_misfit_grows_as_a_mesh_leaves_the_depth_and_is_greatest_for_a_missed_hand():
     sighting = true_sightings()[0]
     hand = sighting.hand
-    shifted = [replace(hand, position=hand.position + np.array([shift, 0, 0])) for shift in (0, 0.005, 0.02)]
+    shifted = [
+        replace(hand, position=hand.position + np.array([shift, 0, 0]))
+        for shift in (0, 0.005, 0.02)
+    ]
     misfits = misfit(sighting, [*shifted, None])
     assert (np.diff(misfits) > 0.0003).all()
     assert misfits[-1] == pytest.approx(FARTHEST)

@@ -15,16 +15,23 @@ from ipnet_ros.training.tasks import PoseTask
 def test_labels_share_one_shape_lie_nearer_the_truth_and_leave_out_a_wrong_pose():
     truth, rng = true_sightings(), np.random.default_rng(0)
     hands = [
-        replace(each.hand, position=rng.normal(each.hand.position, 0.003), scale=rng.normal(1.04, 0.02))
+        replace(
+            each.hand, position=rng.normal(each.hand.position, 0.003), scale=rng.normal(1.04, 0.02)
+        )
         for each in truth
     ]
     hands[3] = replace(hands[3], rotation=hands[3].rotation * (-1, -1, 1))
-    labelled = label([replace(each, hand=hand) for each, hand in zip(truth, hands, strict=True)], lambda _: None)
+    labelled = label(
+        [replace(each, hand=hand) for each, hand in zip(truth, hands, strict=True)], lambda _: None
+    )
     assert 3 not in [each.number for each in labelled]
     assert len({(each.hand.scale, *each.hand.shape) for each in labelled}) == 1
     before, after = np.linalg.norm(
         [
-            [hand.joints - truth[each.number].hand.joints for hand in (hands[each.number], each.hand)]
+            [
+                hand.joints - truth[each.number].hand.joints
+                for hand in (hands[each.number], each.hand)
+            ]
             for each in labelled
         ],
         axis=-1,
@@ -37,7 +44,9 @@ def test_a_lookalike_is_as_rough_and_as_full_of_holes_as_the_camera(monkeypatch,
     monkeypatch.setattr(sensor_fit, "GENERATIONS", 20)
     camera, rng = Sensor(LENS.fx, noise=noise), np.random.default_rng(0)
     clean = true_sightings()[::4]
-    images = [camera.observe(to_metres(each.window.depth).clip(0.1), LENS.fx, rng) for each in clean]
+    images = [
+        camera.observe(to_metres(each.window.depth).clip(0.1), LENS.fx, rng) for each in clean
+    ]
     seen = [
         replace(each, window=DepthFrame(image, each.window.intrinsics))
         for each, image in zip(clean, images, strict=True)
@@ -57,7 +66,9 @@ def test_a_lookalike_is_as_rough_and_as_full_of_holes_as_the_camera(monkeypatch,
 @pytest.mark.parametrize("side", ["left", "right"])
 def test_a_samples_labels_lie_on_its_crop_as_a_right_hand(monkeypatch, side, source):
     monkeypatch.setattr(task, "SHARES", {source: 1.0})
-    adapting = task.AdaptationTask(PoseTask(IPNetConfig(), False), true_sightings(side)[:1], [Sensor(LENS.fx)])
+    adapting = task.AdaptationTask(
+        PoseTask(IPNetConfig(), False), true_sightings(side)[:1], [Sensor(LENS.fx)]
+    )
     sample = adapting.sample(0)
     joints, points = sample["joints"], sample["crop"][:3, sample["crop"][3] > 0].T
     assert np.median(np.linalg.norm(joints[:, None] - points, axis=2).min(axis=1)) < 0.12
