@@ -28,3 +28,53 @@ def test_an_install_that_cannot_be_written_to_caches_at_home_or_compiles_again(
     command = [sys.executable, tmp_path / "module.py"]
     runs = [subprocess.check_output(command, env=environment, text=True).strip() for _ in range(2)]
     assert runs == ["2.5 0", second_run]
+
+
+PROJECT = {
+    "__init__.py": "",
+    "unrelated.py": "OTHER = 1",
+    "deep/__init__.py": "",
+    "deep/constants.py": "GAIN = 2",
+    "deep/inner.py": """
+from ipnet_ros.compiled import kernel
+from . import constants
+
+@kernel
+def scale(value):
+    return value * constants.GAIN
+""",
+    "outer.py": """
+from ipnet_ros.compiled import kernel
+from project.deep.inner import scale
+
+@kernel
+def scale_and_add(value):
+    return scale(value) + 1
+""",
+}
+CALL = """
+import project.unrelated
+from project.outer import scale_and_add
+print(scale_and_add(10), "cached" if scale_and_add.stats.cache_hits else "compiled")
+"""
+
+
+def test_the_cache_goes_stale_with_each_file_that_a_kernel_reaches_and_with_no_other(tmp_path):
+    project = tmp_path / "project"
+    (project / "deep").mkdir(parents=True)
+    for name, text in PROJECT.items():
+        (project / name).write_text(text)
+
+    def run_after_editing(name, old="", new=""):
+        (project / name).write_text((project / name).read_text().replace(old, new))
+        environment = os.environ | {"NUMBA_CACHE_DIR": ""}
+        command = [sys.executable, "-B", "-c", CALL]
+        return subprocess.check_output(command, cwd=tmp_path, env=environment, text=True).strip()
+
+    assert run_after_editing("unrelated.py") == "21 compiled"
+    cache_files = len(list(project.rglob("*.nb?")))
+    assert run_after_editing("unrelated.py", "1", "2") == "21 cached"
+    assert run_after_editing("deep/constants.py", "2", "3") == "31 compiled"
+    assert run_after_editing("deep/inner.py", "value *", "value +") == "14 compiled"
+    assert run_after_editing("outer.py", "+ 1", "+ 2") == "15 compiled"
+    assert len(list(project.rglob("*.nb?"))) == cache_files
