@@ -3,6 +3,7 @@
 import math
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any, NamedTuple
 
 import cv2
 import numpy as np
@@ -13,9 +14,30 @@ from ipnet_ros.errors import InputError
 
 DISTORTION_MODELS = ("plumb_bob", "rational_polynomial", "equidistant")
 FOCAL_RANGE_PX = (10.0, 100_000.0)
+_COEFFICIENTS = ("k1", "k2", "p1", "p2", "k3", "k4", "k5", "k6")
+_FISHEYE_COEFFICIENTS = ("k1", "k2", "k3", "k4")
 _UNTIL_CONVERGED = (cv2.TERM_CRITERIA_COUNT | cv2.TERM_CRITERIA_EPS, 100, 1e-6)
 
-Lens = tuple[float, ...]
+
+class Lens(NamedTuple):
+    """`Intrinsics` in the form that compiled kernels take, with OpenCV's names.
+
+    k1 to k6 are the radial coefficients and p1, p2 the tangential ones. A fisheye has k1 to k4.
+    """
+
+    fx: float
+    fy: float
+    cx: float
+    cy: float
+    k1: float = 0.0
+    k2: float = 0.0
+    p1: float = 0.0
+    p2: float = 0.0
+    k3: float = 0.0
+    k4: float = 0.0
+    k5: float = 0.0
+    k6: float = 0.0
+    is_fisheye: bool = False
 
 
 @dataclass(frozen=True)
@@ -78,9 +100,10 @@ class Intrinsics:
 
     @cached_property
     def lens(self) -> Lens:
-        """What `project_point` takes: fx, fy, cx, cy, eight coefficients, and 1 for a fisheye."""
-        coefficients = (*self.distortion, *[0.0] * 8)[:8]
-        return (self.fx, self.fy, self.cx, self.cy, *coefficients, float(self.is_fisheye))
+        """These intrinsics as `project_point` and other kernels take them."""
+        names = _FISHEYE_COEFFICIENTS if self.is_fisheye else _COEFFICIENTS
+        named: dict[str, Any] = dict(zip(names, self.distortion, strict=False))
+        return Lens(self.fx, self.fy, self.cx, self.cy, is_fisheye=self.is_fisheye, **named)
 
     def project(self, points: ArrayLike) -> np.ndarray:
         """Pixels (..., 2) of points (..., 3); NaN behind the camera."""
@@ -96,45 +119,46 @@ class Intrinsics:
             self.fy,
         )
         if not self.is_pinhole and rays.size:
-            flat, unit = rays.reshape(-1, 1, 2), np.eye(3)
-            if self.is_fisheye:
-                rays = cv2.fisheye.undistortPoints(flat, unit, np.array(self.lens[4:8])).reshape(
-                    rays.shape
-                )
-            else:
-                rays = _undistort(flat, np.array(self.lens[4:12])).reshape(rays.shape)
+            rays = _undistort(self.lens, rays.reshape(-1, 1, 2)).reshape(rays.shape)
         return (
             np.concatenate([rays, np.ones_like(rays[..., :1])], axis=-1) * np.asarray(z)[..., None]
         )
 
 
-def _undistort(rays: np.ndarray, coefficients: np.ndarray) -> np.ndarray:
-    # OpenCV's default of five iterations leaves pixels of error on a wide lens; OpenCV 5 renames the longer form.
+def _undistort(lens: Lens, rays: np.ndarray) -> np.ndarray:
+    """Takes the lens's distortion out of normalised image coordinates (n, 1, 2)."""
+    identity = np.eye(3)
+    names = _FISHEYE_COEFFICIENTS if lens.is_fisheye else _COEFFICIENTS
+    coefficients = np.array([getattr(lens, name) for name in names])
+    if lens.is_fisheye:
+        return cv2.fisheye.undistortPoints(rays, identity, coefficients)
+    # OpenCV's default of five iterations leaves pixels of error on a wide lens. OpenCV 5 renames
+    # the form that takes more.
     undistort = getattr(cv2, "undistortPointsIter", cv2.undistortPoints)
     return undistort(
-        rays, np.eye(3), coefficients, R=np.eye(3), P=np.eye(3), criteria=_UNTIL_CONVERGED
+        rays, identity, coefficients, R=identity, P=identity, criteria=_UNTIL_CONVERGED
     )
 
 
 @kernel
 def project_point(lens: Lens, x: float, y: float, z: float) -> tuple[float, float]:
+    """The pixel (u, v) of a point in the optical frame, or NaN if it is behind the camera."""
     if z <= 0:
         return np.nan, np.nan
     x, y = x / z, y / z
     r2 = x * x + y * y
-    if lens[12]:
+    if lens.is_fisheye:
         radius = math.sqrt(r2) + 1e-12
         angle = math.atan(radius)
         a2 = angle * angle
-        gain = (
-            angle / radius * (1 + a2 * (lens[4] + a2 * (lens[5] + a2 * (lens[6] + a2 * lens[7]))))
-        )
-        return lens[0] * x * gain + lens[2], lens[1] * y * gain + lens[3]
-    gain = 1 + r2 * (lens[4] + r2 * (lens[5] + r2 * lens[8]))
-    gain /= 1 + r2 * (lens[9] + r2 * (lens[10] + r2 * lens[11]))
-    u = x * gain + 2 * lens[6] * x * y + lens[7] * (r2 + 2 * x * x)
-    v = y * gain + lens[6] * (r2 + 2 * y * y) + 2 * lens[7] * x * y
-    return lens[0] * u + lens[2], lens[1] * v + lens[3]
+        polynomial = 1 + a2 * (lens.k1 + a2 * (lens.k2 + a2 * (lens.k3 + a2 * lens.k4)))
+        gain = angle / radius * polynomial
+        return lens.fx * x * gain + lens.cx, lens.fy * y * gain + lens.cy
+    gain = 1 + r2 * (lens.k1 + r2 * (lens.k2 + r2 * lens.k3))
+    gain /= 1 + r2 * (lens.k4 + r2 * (lens.k5 + r2 * lens.k6))
+    u = x * gain + 2 * lens.p1 * x * y + lens.p2 * (r2 + 2 * x * x)
+    v = y * gain + lens.p1 * (r2 + 2 * y * y) + 2 * lens.p2 * x * y
+    return lens.fx * u + lens.cx, lens.fy * v + lens.cy
 
 
 @kernel
