@@ -1,5 +1,6 @@
 """Hand tracking from a depth camera."""
 
+import os
 from importlib import import_module
 from pkgutil import extend_path
 from typing import TYPE_CHECKING, Any
@@ -10,6 +11,11 @@ if TYPE_CHECKING:
     from ipnet_ros.tracking.hand import Hand
     from ipnet_ros.tracking.tracker import HandTracker
 
+# Nothing phones home. ONNX Runtime, and the Hugging Face client that timm downloads with, report
+# usage unless these are set before they are imported.
+os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
+os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
+
 # Lets a checkout find the generated ipnet_ros.msg.
 __path__ = extend_path(__path__, __name__)
 
@@ -17,7 +23,7 @@ __version__ = "0.1.0"
 __all__ = ["Error", "Hand", "HandTracker", "Intrinsics"]
 
 # Resolved on first use, so that a subscriber's `import ipnet_ros.msg` loads no numerical library.
-_HOMES = {
+_MODULES = {
     "Error": "errors",
     "Hand": "tracking.hand",
     "HandTracker": "tracking.tracker",
@@ -26,6 +32,6 @@ _HOMES = {
 
 
 def __getattr__(name: str) -> Any:
-    if name not in _HOMES:
+    if name not in _MODULES:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    return getattr(import_module(f"{__name__}.{_HOMES[name]}"), name)
+    return getattr(import_module(f"{__name__}.{_MODULES[name]}"), name)

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 from typer import Option
 
+from ipnet_ros.atomic import write_atomically
 from ipnet_ros.cli import inputs
 from ipnet_ros.cli.options import (
     AsJson,
@@ -16,12 +17,11 @@ from ipnet_ros.cli.options import (
     Overwrite,
     print_figures,
     progress_bar,
-    refuse_overwrite,
     say,
     share_bar,
 )
+from ipnet_ros.cli.output_rule import check_outputs
 from ipnet_ros.cli.train import Device, Threads, require_training_extra
-from ipnet_ros.errors import OptionError
 from ipnet_ros.stopping import stop_signals
 from ipnet_ros.training.options import Budget, RunFolder
 
@@ -63,19 +63,11 @@ def adapt(
     If the new weights explain held-out frames worse, the output is a copy of the old. Ctrl-C ends the training early,
     and what was learnt is still checked and written; the exit status is then 130, or 3 for partly unreadable input.
     """
-    if output.is_dir() or not output.parent.is_dir():
-        raise OptionError(f"--output must name a file in a folder that exists, not {output}")
-    if (
-        output.exists()
-        and output.suffix != ".safetensors"
-        and output.resolve().is_relative_to(path.resolve())
-    ):
-        raise OptionError(f"--output {output} would replace the recording, or a part of it")
-    refuse_overwrite(output, overwrite)
+    read = (path, camera_info, weights, detector_weights, *inputs.shipped_weights())
+    check_outputs(files=[output], inputs=read, overwrite=overwrite)
     budget = Budget(samples, DEFAULT_MINUTES if samples is None and minutes is None else minutes)
 
     require_training_extra()
-    from ipnet_ros.runtime.weights import write_atomically
     from ipnet_ros.sources.opening import open_recording
     from ipnet_ros.sources.recording import Faults, ReadOptions
     from ipnet_ros.training.adaptation.steps import Adaptation
@@ -92,8 +84,7 @@ def adapt(
         "weights": weights,
         "detector_weights": detector_weights,
     }
-    # Beside the output, so that a folder which cannot be written to is found out before the work.
-    scratch = tempfile.TemporaryDirectory(prefix=".adapt-", dir=output.parent)
+    scratch = tempfile.TemporaryDirectory(prefix="ipnet-adapt-")
     with scratch as folder, closing(open_recording(path, reading)) as recording:
         adaptation, run = (
             Adaptation(budget, threads, **tracking, **inputs.boxes(workspace, excluded)),

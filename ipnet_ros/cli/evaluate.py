@@ -13,9 +13,9 @@ from ipnet_ros.cli.options import (
     Overwrite,
     print_figures,
     progress_bar,
-    refuse_overwrite,
     say,
 )
+from ipnet_ros.cli.output_rule import check_outputs
 from ipnet_ros.errors import OptionError
 
 _SCENES, _SECONDS = 100, 30.0
@@ -114,7 +114,9 @@ def evaluate(
         from ipnet_ros.datasets.public.catalogue import DATASETS
 
         reader, outputs = DATASETS[datasets.key(dataset)], Outputs(output, report, mano_path)
-        outputs.check(reader, overwrite)
+        read = (root, predictions, weights, detector_weights, mano_path)
+        check_outputs(files=outputs.files, inputs=read, overwrite=overwrite)
+        outputs.check(reader)
         source = predictions or Networks(options, centre is Centre.DETECTOR)
         evaluate_dataset(reader(root, split or "test", setup or ""), source, outputs, as_json)
         return
@@ -124,7 +126,7 @@ def evaluate(
         _refuse("does not go with --attention", **{**on_suite, "two_hands": None})
         if output is None:
             raise OptionError("--attention needs --output, the picture to write")
-        refuse_overwrite(output, overwrite)
+        check_outputs(files=[output], inputs=[weights], overwrite=overwrite)
         write_attention(weights, attention, scene or 0, output)
         say(f"Wrote {output}")
         return

@@ -9,8 +9,9 @@ from typing import Any
 
 import numpy as np
 
+from ipnet_ros.atomic import staged
 from ipnet_ros.cli.datasets import warn_of
-from ipnet_ros.cli.options import print_figures, progress_bar, refuse_overwrite, say
+from ipnet_ros.cli.options import print_figures, progress_bar, say
 from ipnet_ros.datasets.public.dataset import Dataset, Poses
 from ipnet_ros.errors import InputError, OptionError
 from ipnet_ros.evaluation.public.metrics import Truth, joint_errors, summarise
@@ -18,6 +19,7 @@ from ipnet_ros.hand.fit import fit_hand
 from ipnet_ros.hand.mano import ManoModel, load_mano
 
 Figures = dict[str, Any]
+_REPORT_FILES = ("figures.json", "curves.png", "worst_frames.png")
 
 
 @dataclass(frozen=True)
@@ -32,20 +34,18 @@ class Outputs:
     report: Path | None
     mano_path: Path | None
 
-    def check(self, dataset: type[Dataset], overwrite: bool) -> None:
-        """Before the work, which may take an hour."""
-        for path in filter(None, (self.results, self.report)):
-            refuse_overwrite(path, overwrite)
-            if not path.parent.is_dir():
-                raise OptionError(f"there is no folder {path.parent} to write to")
-        if self.results and (
-            self.results.suffix != dataset.results_suffix or self.results.is_dir()
-        ):
+    @property
+    def files(self) -> list[Path | None]:
+        """Every file that may be written."""
+        report_files = [self.report / name for name in _REPORT_FILES] if self.report else []
+        return [self.results, *report_files]
+
+    def check(self, dataset: type[Dataset]) -> None:
+        """Refuse outputs that cannot be made, before work that may take an hour."""
+        if self.results and self.results.suffix != dataset.results_suffix:
             raise OptionError(
                 f"{dataset.title}'s results go in a {dataset.results_suffix} file, not {self.results}"
             )
-        if self.report and self.report.is_file():
-            raise OptionError(f"--report takes a folder, but {self.report} is a file")
         if self.report and find_spec("matplotlib") is None:
             raise OptionError("--report needs matplotlib: pip install 'ipnet_ros[plots]'")
         if self.mano_path and not (self.results and dataset.title == "HO-3D"):
@@ -71,7 +71,8 @@ def evaluate_dataset(
         poses, origin, more = _run(dataset, source)
     if outputs.results:
         poses.vertices = {} if mano is None else _meshes(mano, poses)
-        dataset.write_results(outputs.results, poses)
+        with staged(outputs.results) as draft:
+            dataset.write_results(draft, poses)
         say(f"Wrote {outputs.results}")
 
     with progress_bar("Reading labels", len(dataset)) as advance:
@@ -164,13 +165,16 @@ def _write_report(
 ) -> None:
     from ipnet_ros.evaluation.public.report import plot_curves, plot_worst_frames
 
-    folder.mkdir(exist_ok=True)
-    (folder / "figures.json").write_text(json.dumps(figures, indent=2) + "\n")
-    curves, worst_frames = folder / "curves.png", folder / "worst_frames.png"
-    for earlier in (curves, worst_frames):
-        earlier.unlink(missing_ok=True)
-    if "success" in figures:
-        title = f"{dataset.description}; crop centre: {figures['crop_centre']}"
-        plot_curves(curves, title, dataset, errors)
-        plot_worst_frames(worst_frames, title, dataset, truth, poses, next(iter(errors.values())))
+    with staged(folder) as draft:
+        draft.mkdir()
+        figures_file, curves, worst_frames = (draft / name for name in _REPORT_FILES)
+        figures_file.write_text(json.dumps(figures, indent=2) + "\n")
+        if "success" in figures:
+            title = f"{dataset.description}; crop centre: {figures['crop_centre']}"
+            main_errors = next(iter(errors.values()))
+            plot_curves(curves, title, dataset, errors)
+            plot_worst_frames(worst_frames, title, dataset, truth, poses, main_errors)
+        # An earlier report's pictures must not pass for this one's.
+        for name in _REPORT_FILES:
+            (folder / name).unlink(missing_ok=True)
     say(f"Wrote {folder}")

@@ -5,6 +5,7 @@ from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
+from ipnet_ros.atomic import write_atomically
 from ipnet_ros.cli.options import progress_bar
 from ipnet_ros.errors import OptionError
 
@@ -62,7 +63,7 @@ def write_attention(weights: Path | None, joint: str, scene: int, output: Path) 
         )
     *_, case = pair_cases("active_stereo", False, scene + 1)
     picture = attention_picture(weights_path(str(weights or ""), _KIND), joint, case)
-    output.write_bytes(cv2.imencode(".png", picture)[1].tobytes())
+    write_atomically(output, cv2.imencode(".png", picture)[1].tobytes())
 
 
 def _require_torch() -> None:

@@ -36,6 +36,11 @@ PoseWeights = Annotated[
 DetectorWeights = Annotated[Path | None, Option(help="The same for the detector.")]
 
 
+def shipped_weights() -> list[Path]:
+    """The weights files that a command reads unless it is given others."""
+    return list((Path(__file__).parents[1] / "assets").glob("*.safetensors"))
+
+
 def boxes(workspace: str, excluded: list[str] | None) -> dict[str, list[float]]:
     """As `HandTracker`'s keywords."""
     return {

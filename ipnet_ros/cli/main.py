@@ -1,7 +1,9 @@
-"""The `ipnet` program. Commands import their heavy libraries when they run, so that `--help` is instant."""
+"""The `ipnet` program. Commands import heavy libraries when they run, to keep `--help` instant."""
 
+import signal
 import sys
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from typing import Annotated
 
 import typer
@@ -48,9 +50,28 @@ app.command()(adapt)
 app.command()(benchmark)
 
 
+@contextmanager
+def _termination_as_interrupt() -> Iterator[None]:
+    """Make SIGTERM and SIGHUP act like Ctrl-C, so that unfinished outputs are cleaned up."""
+    # Under nohup, SIGHUP is ignored and must stay so.
+    fatal = [
+        number
+        for number in (signal.SIGTERM, signal.SIGHUP)
+        if signal.getsignal(number) is signal.SIG_DFL
+    ]
+    for number in fatal:
+        signal.signal(number, signal.default_int_handler)
+    try:
+        yield
+    finally:
+        for number in fatal:
+            signal.signal(number, signal.SIG_DFL)
+
+
 def main(arguments: Sequence[str] | None = None) -> None:
     try:
-        app(arguments, prog_name="ipnet")
+        with _termination_as_interrupt():
+            app(arguments, prog_name="ipnet")
     except (Error, OSError) as error:
         say(f"error: {' '.join(str(error).splitlines())}")
         sys.exit(ExitStatus.FAILED)

@@ -5,12 +5,9 @@ import sys
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from enum import IntEnum
-from pathlib import Path
 from typing import Annotated, Any
 
 import typer
-
-from ipnet_ros.errors import OptionError
 
 Overwrite = Annotated[bool, typer.Option("--overwrite", help="Replace outputs that already exist.")]
 AsJson = Annotated[bool, typer.Option("--json", help="Print the figures as JSON.")]
@@ -24,14 +21,6 @@ class ExitStatus(IntEnum):
 
 def say(remark: str) -> None:
     print(remark, file=sys.stderr)
-
-
-def refuse_overwrite(path: Path | None, overwrite: bool) -> None:
-    """Raise if writing to `path` would replace something that the user did not give up. An empty folder is free."""
-    if path is None or overwrite or not path.exists():
-        return
-    if not path.is_dir() or any(path.iterdir()):
-        raise OptionError(f"{path} already exists; choose another name, or pass --overwrite")
 
 
 @contextmanager

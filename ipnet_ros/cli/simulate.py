@@ -7,7 +7,9 @@ from typing import Annotated
 
 import typer
 
-from ipnet_ros.cli.options import progress_bar, refuse_overwrite, say
+from ipnet_ros.atomic import staged
+from ipnet_ros.cli.options import progress_bar, say
+from ipnet_ros.cli.output_rule import check_outputs
 from ipnet_ros.errors import OptionError
 
 
@@ -47,7 +49,7 @@ def simulate(
     from ipnet_ros.hand.skeleton import SIDES
     from ipnet_ros.outputs.drawing import colour_depth
     from ipnet_ros.outputs.folder_writer import FolderWriter
-    from ipnet_ros.outputs.video import VideoWriter
+    from ipnet_ros.outputs.video import VideoWriter, check_video_path
     from ipnet_ros.simulation.sequence import Sequence
 
     sides = tuple(choice for choice in SIDES if side in (choice, "both"))
@@ -56,12 +58,18 @@ def simulate(
     # Older images in a used folder would pass for part of this recording.
     if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
         raise OptionError(f"{folder} is not empty; choose a new folder")
-    refuse_overwrite(video, overwrite)
+    check_outputs(files=[video], folders=[folder], overwrite=overwrite)
+    if video:
+        check_video_path(video)
     sequence = Sequence(seed, script, sides, sensor, object_name=object_name)
     with ExitStack() as stack:
-        film = stack.enter_context(VideoWriter(video, fps)) if video else None
-        images = FolderWriter(folder, sequence.intrinsics)
-        truth = stack.enter_context((folder / "truth.jsonl").open("w", encoding="utf-8"))
+        draft = stack.enter_context(staged(folder))
+        film = None
+        if video:
+            draft_video = stack.enter_context(staged(video))
+            film = stack.enter_context(VideoWriter(draft_video, fps))
+        images = FolderWriter(draft, sequence.intrinsics)
+        truth = stack.enter_context((draft / "truth.jsonl").open("w", encoding="utf-8"))
         advance = stack.enter_context(progress_bar("Simulating", frames))
         for number in range(frames):
             depth, hands = sequence.frame(number / fps)

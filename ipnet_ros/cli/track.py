@@ -16,9 +16,9 @@ from ipnet_ros.cli.options import (
     Overwrite,
     print_figures,
     progress_bar,
-    refuse_overwrite,
     say,
 )
+from ipnet_ros.cli.output_rule import check_outputs
 from ipnet_ros.stopping import stop_signals
 
 if TYPE_CHECKING:
@@ -81,8 +81,8 @@ def track(
 
     stream = None if output or video or bag or as_json else sys.stdout
     outputs = Outputs(output or (), video, bag, namespace, stream)
-    for each in outputs.paths:
-        refuse_overwrite(each, overwrite)
+    read = (path, camera_info, weights, detector_weights, mano_path)
+    check_outputs(files=outputs.files, folders=[bag], inputs=read, overwrite=overwrite)
     reading = ReadOptions(
         fps, pattern, topic, camera_info_topic, camera_info, rectified, depth_scale
     )

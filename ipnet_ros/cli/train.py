@@ -15,10 +15,10 @@ from ipnet_ros.cli.options import (
     ExitStatus,
     Overwrite,
     print_figures,
-    refuse_overwrite,
     say,
     share_bar,
 )
+from ipnet_ros.cli.output_rule import check_outputs
 from ipnet_ros.errors import OptionError
 from ipnet_ros.training.options import PATHS, Budget, Machine, RunFolder
 
@@ -117,7 +117,8 @@ def train(
             "--resume keeps the run's settings; to change them, branch off it with --start"
         )
     if not resume:
-        refuse_overwrite(output, overwrite)
+        read = (start, root, ho3d_root, mano_path)
+        check_outputs(folders=[output], inputs=read, overwrite=overwrite)
     has_own_end = (resume or dataset) and (samples, minutes, epochs) == (None, None, None)
     budget = None if has_own_end else Budget(samples, minutes, epochs)
 
@@ -173,7 +174,7 @@ def _lead(run: "Run", folder: RunFolder, resume: bool) -> bool:
         stack.enter_context(folder.claimed())
         show = stack.enter_context(share_bar("Training"))
         if not resume:
-            folder.forget_figures()
+            folder.remove_earlier_run()
         plot = None
         if find_spec("tensorboard"):
             from ipnet_ros.training.dashboard import dashboard
@@ -198,9 +199,8 @@ def export(
     as_json: AsJson = False,
 ) -> None:
     """Write weights from a run's latest checkpoint, and measure them."""
-    refuse_overwrite(output, overwrite)
-    if not output.parent.is_dir():
-        raise OptionError(f"there is no folder {output.parent} to write to")
+    checkpoint = RunFolder(run).checkpoint
+    check_outputs(files=[output], inputs=[run, checkpoint], overwrite=overwrite)
     machine = Machine(device, threads, validation_samples=validation_samples)
 
     require_training_extra()
@@ -208,7 +208,7 @@ def export(
     from ipnet_ros.training.loop import Run, keep_freed_memory
 
     keep_freed_memory()
-    print_figures(Run(read_checkpoint(RunFolder(run).checkpoint), machine).export(output), as_json)
+    print_figures(Run(read_checkpoint(checkpoint), machine).export(output), as_json)
 
 
 def require_training_extra() -> None:

@@ -20,8 +20,10 @@ from ipnet_ros.errors import OptionError
 from ipnet_ros.outputs.messages.encoder import TOPIC_TYPES, HandEncoder
 from ipnet_ros.outputs.messages.geometry import make_header
 from ipnet_ros.outputs.messages.sensors import make_camera_info, make_image
+from ipnet_ros.outputs.provenance import BAG_KEY
 from ipnet_ros.sources.bag import CAMERA_INFO, BagRecording
-from ipnet_ros.sources.bag_reader import connection_key, ros1_types
+from ipnet_ros.sources.bag_file import connection_key
+from ipnet_ros.sources.bag_reader import ros1_types
 from ipnet_ros.sources.recording import Faults, Recording, TrackedFrame
 
 _VIEWS = (
@@ -106,7 +108,7 @@ class BagWriter:
             self._write_own(topic, TOPIC_TYPES[topic], time, data)
 
     def close(self, provenance: dict[str, Any]) -> None:
-        self._writer.set_custom_data("ipnet", json.dumps(provenance))
+        self._writer.set_custom_data(BAG_KEY, json.dumps(provenance, default=str))
         self._writer.close()
 
     def _write_own(self, topic: str, type_name: str, time: int, data: bytes) -> None:
@@ -147,7 +149,9 @@ class BagWriter:
             rihs01=_UNKNOWN_HASH,
             offered_qos_profiles=qos,
         )
-        self._writer.connections[-1] = added._replace(digest=connection.digest)
+        known_hashes = self._source.type_hashes if self._source else {}
+        digest = connection.digest or known_hashes.get(type_name, "")
+        self._writer.connections[-1] = added._replace(digest=digest)
         return self._writer.connections[-1]
 
 

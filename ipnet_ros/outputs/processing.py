@@ -1,6 +1,5 @@
 """A recording through the tracker and into its outputs, a frame at a time."""
 
-import json
 import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack
@@ -8,10 +7,13 @@ from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any, TextIO
 
+import numpy as np
+
 from ipnet_ros.errors import OptionError
 from ipnet_ros.outputs.bag_writer import BagWriter
 from ipnet_ros.outputs.drawing import draw_frame
 from ipnet_ros.outputs.lag_free import smooth_without_lag
+from ipnet_ros.outputs.provenance import side_file, write_side_file
 from ipnet_ros.outputs.tables import CsvWriter, JsonLinesWriter
 from ipnet_ros.outputs.video import VideoWriter, check_video_path
 from ipnet_ros.sources.recording import Faults, MessageSink, Recording, TrackedFrame
@@ -32,8 +34,13 @@ class Outputs:
     stream: TextIO | None = None  # Takes JSON Lines.
 
     @property
-    def paths(self) -> list[Path]:
-        return [*self.tables, *filter(None, (self.video, self.bag))]
+    def main_files(self) -> list[Path]:
+        return [*self.tables, self.video] if self.video else list(self.tables)
+
+    @property
+    def files(self) -> list[Path]:
+        """Every file that is written outside the bag, side files included."""
+        return [*self.main_files, *map(side_file, self.main_files)]
 
     def check(self, recording: Recording) -> None:
         for table in self.tables:
@@ -44,14 +51,10 @@ class Outputs:
         if self.video:
             check_video_path(self.video)
         if self.bag:
-            if recording.path.resolve().is_relative_to(self.bag.resolve()):
-                raise OptionError(f"--bag {self.bag} would replace the input")
             for file in filter(None, (*self.tables, self.video)):
                 if self.bag.resolve() in file.resolve().parents:
                     raise OptionError(f"{file} is inside --bag {self.bag}; put it beside the bag")
             BagWriter.check(self.bag, recording, self.namespace)
-        if len({path.resolve() for path in self.paths}) < len(self.paths):
-            raise OptionError("an output is named twice")
 
 
 @dataclass
@@ -59,7 +62,7 @@ class Result:
     frames: int = 0
     frames_with_hands: int = 0
     seconds: float = 0.0
-    finished: bool = False  # The input's end was reached.
+    finished: bool = False  # The input's end was reached, and every output was written.
     faults: Faults = field(default_factory=Faults)
 
 
@@ -76,10 +79,7 @@ def process(
     result, started = Result(), time.monotonic()
 
     def provenance() -> dict[str, Any]:
-        reading = {
-            name: str(v) if isinstance(v, Path) else v
-            for name, v in asdict(recording.options).items()
-        }
+        reading = asdict(recording.options)
         source = {"path": str(recording.path), "source": recording.source, "options": reading}
         return {
             **tracker.provenance,
@@ -103,7 +103,7 @@ def process(
         result.finished = True
 
     with ExitStack() as stack:
-        writers, copy = _open(outputs, recording, result.faults, provenance, stack)
+        writers, copy = _open(outputs, recording, result, provenance, stack)
         for tracked in smooth_without_lag(track(copy)) if lag_free else track(copy):
             for write in writers:
                 write(tracked)
@@ -117,35 +117,43 @@ def process(
 def _open(
     outputs: Outputs,
     recording: Recording,
-    faults: Faults,
+    result: Result,
     provenance: Callable[[], dict[str, Any]],
     stack: ExitStack,
 ) -> tuple[list[Callable[[TrackedFrame], None]], MessageSink | None]:
-    def write_provenance() -> None:
-        for path in filter(None, (*outputs.tables, outputs.video)):
-            path.parent.mkdir(parents=True, exist_ok=True)
-            Path(f"{path}.meta.json").write_text(json.dumps(provenance(), indent=2) + "\n", "utf-8")
+    def write_side_files() -> None:
+        for path in outputs.main_files:
+            write_side_file(path, provenance())
+
+    def note_failure(error_type: type[BaseException] | None, *_: object) -> None:
+        if error_type:
+            result.finished = False
 
     # Written first too, so that a run that is killed leaves a record that says it did not finish.
-    write_provenance()
-    stack.callback(write_provenance)
-    writers: list[Callable[[TrackedFrame], None]] = (
-        [JsonLinesWriter(outputs.stream).write] if outputs.stream else []
-    )
+    write_side_files()
+    # The stack unwinds backwards: each record is written once all that it speaks of is closed.
+    stack.callback(write_side_files)
+    stack.push(note_failure)
+    writers: list[Callable[[TrackedFrame], None]] = []
+    copy = None
+    if outputs.bag:
+        bag = BagWriter(outputs.bag, recording, result.faults, outputs.namespace)
+        stack.callback(lambda: bag.close(provenance()))
+        stack.push(note_failure)
+        writers.append(bag.write)
+        copy = bag.copy
+    if outputs.stream:
+        writers.append(JsonLinesWriter(outputs.stream).write)
     for path in outputs.tables:
         file = stack.enter_context(path.open("w", encoding="utf-8", newline=""))
         writers.append(_TABLE_WRITERS[path.suffix.lower()](file).write)
     if outputs.video:
         video = stack.enter_context(VideoWriter(outputs.video, recording.fps))
-        writers.append(
-            lambda t: video.write(
-                draw_frame(
-                    t.frame.image.depth, t.frame.image.intrinsics, t.hands, t.crops, t.objects or ()
-                )
-            )
-        )
-    if outputs.bag is None:
-        return writers, None
-    bag = BagWriter(outputs.bag, recording, faults, outputs.namespace)
-    stack.callback(lambda: bag.close(provenance()))
-    return [*writers, bag.write], bag.copy
+        writers.append(lambda tracked: video.write(_picture(tracked)))
+    return writers, copy
+
+
+def _picture(tracked: TrackedFrame) -> np.ndarray:
+    image = tracked.frame.image
+    objects = tracked.objects or ()
+    return draw_frame(image.depth, image.intrinsics, tracked.hands, tracked.crops, objects)

@@ -2,7 +2,6 @@
 
 import hashlib
 import json
-import os
 from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
@@ -11,6 +10,7 @@ import numpy as np
 import safetensors.numpy
 from safetensors import SafetensorError, safe_open
 
+from ipnet_ros.atomic import write_atomically
 from ipnet_ros.camera.crop import CROP_CONVENTION
 from ipnet_ros.camera.pair_crop import PAIR_CROP_CONVENTION
 from ipnet_ros.errors import WeightsError
@@ -70,15 +70,6 @@ def write_weights(path: Path, weights: Weights) -> None:
         name: np.frombuffer(graph, np.uint8) for name, graph in graphs.items() if graph
     }
     write_atomically(path, safetensors.numpy.save(tensors, metadata))
-
-
-def write_atomically(path: Path, content: bytes) -> None:
-    partial = path.with_name(f"{path.name}.partial")
-    with partial.open("wb") as file:
-        file.write(content)
-        file.flush()
-        os.fsync(file.fileno())
-    partial.replace(path)
 
 
 def read_weights(path: Path) -> Weights:

@@ -8,9 +8,10 @@ from typing import Any
 
 import torch
 
+from ipnet_ros.atomic import write_atomically
 from ipnet_ros.errors import WeightsError
 from ipnet_ros.runtime.torch_runner import restore_network
-from ipnet_ros.runtime.weights import read_weights, write_atomically
+from ipnet_ros.runtime.weights import read_weights
 from ipnet_ros.training.options import Budget, Recipe
 
 

@@ -141,15 +141,17 @@ class RunFolder:
     def tensorboard(self) -> Path:
         return self.path / "tensorboard"
 
-    def forget_figures(self) -> None:
-        for path in (self.log, *self.tensorboard.glob("events.out.tfevents.*")):
+    def remove_earlier_run(self) -> None:
+        """Delete what an earlier run wrote, so that none of it can pass for the next run's."""
+        plots = self.tensorboard.glob("events.out.tfevents.*")
+        for path in (self.weights, self.log, *plots, self.checkpoint):
             path.unlink(missing_ok=True)
 
     @contextmanager
     def claimed(self) -> Iterator[None]:
         """Two trainers in one folder would overwrite each other's checkpoints."""
         self.path.mkdir(parents=True, exist_ok=True)
-        with (self.path / "lock").open("w") as lock:
+        with (self.path / "lock").open("a") as lock:
             try:
                 fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
             except BlockingIOError:

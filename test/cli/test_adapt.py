@@ -101,8 +101,8 @@ def test_a_recording_without_enough_of_a_hand_is_refused(
     ("options", "complaint"),
     [
         (["-o", "taken"], "already exists"),
-        (["-o", "nowhere/mine"], "folder that exists"),
-        (["-o", "in", "--overwrite"], "must name a file"),
+        (["-o", "taken/mine"], "is not a folder"),
+        (["-o", "in", "--overwrite"], "would replace"),
         (["-o", "in/camera_info.yaml", "--overwrite"], "would replace"),
         (["--minutes", 0], "above 0"),
         (["--weights", weights_path("", "detector")], "detector"),

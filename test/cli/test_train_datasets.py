@@ -12,11 +12,12 @@ from support.made_up_datasets import made_up
 from support.tiny_networks import TINY, tiny_network
 
 from ipnet_ros import HandTracker
+from ipnet_ros.atomic import write_atomically
 from ipnet_ros.camera.depth import DepthFrame
 from ipnet_ros.errors import WeightsError
 from ipnet_ros.estimators.observation import Region
 from ipnet_ros.runtime.export import export_network
-from ipnet_ros.runtime.weights import read_weights, write_atomically
+from ipnet_ros.runtime.weights import read_weights
 from ipnet_ros.training.checkpoint import read_checkpoint
 from ipnet_ros.training.learner import Learner
 from ipnet_ros.training.loop import Run

@@ -293,14 +293,15 @@ def test_a_report_has_the_figures_and_pictures_even_without_images(tmp_path, cap
 
 def test_an_overwritten_report_keeps_no_pictures_of_the_earlier_one(tmp_path, capsys):
     pytest.importorskip("matplotlib")
-    dataset, results = DATASETS["h2o3d"](made_up("h2o3d", tmp_path), "train"), tmp_path / "pred.zip"
+    root, results = made_up("h2o3d", tmp_path / "data"), tmp_path / "pred.zip"
+    dataset = DATASETS["h2o3d"](root, "train")
     dataset.write_results(results, Poses(Truth.of(dataset).joints))
     for name in ("curves.png", "worst_frames.png", "notes.txt"):
         made.save(tmp_path / "report" / name, "earlier")
     evaluate(
         capsys,
         "h2o3d",
-        tmp_path,
+        root,
         "--predictions",
         results,
         "--report",

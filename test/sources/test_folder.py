@@ -106,7 +106,7 @@ def test_a_depth_scale_applies_to_16_bit_images(folder):
             "1.png: the image is 80 x 60, but its intrinsics are for 160 x 120",
         ),
         ({"1.png": np.ones((8, 5000), np.uint16)}, "5000 x 8"),
-        ({"1.tiff": numbered(1).astype(np.float32)}, "is it millimetres"),
+        ({"1.tiff": numbered(1).astype(np.float32)}, "--depth-scale"),
     ],
 )
 def test_a_folder_without_a_usable_frame_is_refused(folder, images, words):
