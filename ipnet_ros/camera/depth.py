@@ -117,8 +117,8 @@ class DepthFrame:
         if measured.size and (measured > _FARTHEST_SCENE_M).mean() > 0.98:
             raise InputError(
                 "floating-point depth must be in metres, but its median is "
-                f"{np.median(measured):g}; if it is in millimetres, multiply it by 0.001, "
-                "as --depth-scale and the node's depth_scale do"
+                f"{np.median(measured):g}; is it millimetres? "
+                "Then set --depth-scale, or the node's depth_scale, to 0.001"
             )
 
     def metres_at(self, flat_indices: np.ndarray) -> np.ndarray:
