@@ -1,7 +1,8 @@
 """The crop: a cube about a hand, seen through a virtual camera that looks straight at it.
 
-That takes perspective, lens distortion, resolution, roll and the hand's side out of what a network must learn.
-Cube space has the virtual camera's axes, its origin at the centre, and the cube's faces at -1 and 1.
+A network then need not learn perspective, lens distortion, resolution, roll or the hand's side.
+Cube space has the virtual camera's axes, its origin at the cube's centre, and the cube's faces at
+-1 and 1.
 """
 
 import math
@@ -22,83 +23,97 @@ CROP_CONVENTION = "look-at, fingers up, right hand, 250 mm, xyz and mask"
 
 @dataclass(frozen=True, eq=False)
 class Crop:
-    """`centre` and `up` (wrist to middle knuckle) are in the camera frame; left hands are `mirrored`."""
+    """Where a cube is, and how it is turned."""
 
-    centre: np.ndarray
-    up: np.ndarray
-    mirrored: bool = False
-    half_m: float = CUBE_HALF_M
+    centre: np.ndarray  # (3,) metres, in the camera frame
+    up: np.ndarray  # (3,) from the wrist to the middle knuckle, in the camera frame
+    mirrored: bool = False  # for a left hand, so that it looks like a right one
+    half_m: float = CUBE_HALF_M  # half the cube's side
 
     @cached_property
     def camera_from_cube(self) -> np.ndarray:
-        """The virtual camera's axes as columns; a reflection when mirrored."""
+        """The virtual camera's axes as columns (3, 3); a reflection when mirrored."""
         axes = look_along(np.array(self.centre, np.float64), np.array(self.up, np.float64))
         return axes * (-1.0, 1.0, 1.0) if self.mirrored else axes
 
     def to_cube(self, points: np.ndarray) -> np.ndarray:
+        """Maps points (..., 3) from the camera frame to cube space."""
         return (points - self.centre) @ self.camera_from_cube / self.half_m
 
     def to_camera(self, points: np.ndarray) -> np.ndarray:
+        """Maps points (..., 3) from cube space to the camera frame."""
         return points @ self.camera_from_cube.T * self.half_m + self.centre
 
     def outline(self) -> np.ndarray:
-        """The window's four corners in the camera frame."""
+        """The four corners (4, 3) of the crop's window, in the camera frame."""
         return self.to_camera(np.array([[-1.0, -1, 0], [1, -1, 0], [1, 1, 0], [-1, 1, 0]]))
 
     def cut(self, frame: DepthFrame, size: int) -> np.ndarray:
-        """(4, size, size): x, y, z in cube space and a foreground mask.
+        """A network's input (4, size, size): x, y, z in cube space, and a foreground mask.
 
-        Nearer things are pressed onto the near face. Farther things and holes lie on the far face, masked out.
+        What is nearer than the cube is pressed onto its near face. Holes, and what is farther,
+        lie on the far face and are masked out.
         """
-        axes, distance = self.camera_from_cube, math.hypot(*self.centre) / self.half_m
-        indices = _source_pixels(
-            frame.intrinsics.lens, frame.width, frame.height, axes, distance, size
+        # The cube fills the view, so its distance in cube space is also the focal length.
+        distance = math.hypot(*self.centre) / self.half_m
+        indices, z_ratios = source_pixels(
+            frame.intrinsics.lens, frame.width, frame.height, self.camera_from_cube, distance, size
         )
-        return _lift(frame.metres_at(indices), axes, distance, self.half_m)
+        return _to_cube_points(frame.metres_at(indices), z_ratios, distance, self.half_m)
 
 
 @kernel
-def _slopes(size: int, distance: float) -> np.ndarray:
-    """Here and below, `distance` is in cube space."""
-    return ((2 * np.arange(size) + 1) / size - 1) / distance
+def source_pixels(
+    lens: Lens, width: int, height: int, axes: np.ndarray, focal: float, size: int
+) -> tuple[np.ndarray, np.ndarray]:
+    """Maps the pixels of a virtual camera to those of the real one, with which it shares a centre.
 
-
-@kernel
-def _source_pixels(
-    lens: Lens, width: int, height: int, axes: np.ndarray, distance: float, size: int
-) -> np.ndarray:
+    The virtual camera has `axes` (3, 3) as columns, `size` pixels a side, and a focal length of
+    `focal` times half its side. Returns two arrays (size, size): the index for
+    `DepthFrame.metres_at`, and the real camera's z divided by the virtual camera's.
+    """
     indices = np.empty((size, size), np.int64)
-    (xa, xb, xc), (ya, yb, yc), (za, zb, zc) = axes[0], axes[1], axes[2]
-    slopes = _slopes(size, distance)
+    z_ratios = np.empty((size, size))
+    # As scalars they stay in registers.
+    (r00, r01, r02), (r10, r11, r12), (r20, r21, r22) = axes[0], axes[1], axes[2]
+    tangents = _ray_tangents(size, focal)
     for row in range(size):
-        b = slopes[row]
+        down = tangents[row]
         for column in range(size):
-            a = slopes[column]
-            u, v = project_point(
-                lens, xa * a + xb * b + xc, ya * a + yb * b + yc, max(za * a + zb * b + zc, 1e-3)
-            )
+            right = tangents[column]
+            x = r00 * right + r01 * down + r02
+            y = r10 * right + r11 * down + r12
+            z = max(r20 * right + r21 * down + r22, 1e-3)
+            u, v = project_point(lens, x, y, z)
             inside = (u >= -0.5) & (u < width - 0.5) & (v >= -0.5) & (v < height - 0.5)
             indices[row, column] = int(v + 0.5) * width + int(u + 0.5) if inside else -1
-    return indices
+            z_ratios[row, column] = z
+    return indices, z_ratios
 
 
 @kernel
-def _lift(depth: np.ndarray, axes: np.ndarray, distance: float, half_m: float) -> np.ndarray:
+def _ray_tangents(size: int, focal: float) -> np.ndarray:
+    """x / z of the ray through each column of a virtual camera, and y / z through each row."""
+    return ((2 * np.arange(size) + 1) / size - 1) / focal
+
+
+@kernel
+def _to_cube_points(
+    depth: np.ndarray, z_ratios: np.ndarray, distance: float, half_m: float
+) -> np.ndarray:
+    """Turns resampled depth in metres into the crop's channels. `distance` is in cube space."""
     size = len(depth)
     crop = np.empty((CROP_CHANNELS, size, size), np.float32)
-    slopes = _slopes(size, distance)
+    tangents = _ray_tangents(size, distance)
     near, far = distance - 1, distance + 1
     for row in range(size):
-        b = slopes[row]
+        down = tangents[row]
         for column in range(size):
-            a = slopes[column]
-            along = depth[row, column] / (
-                half_m * max(axes[2, 0] * a + axes[2, 1] * b + axes[2, 2], 1e-3)
-            )
-            foreground = 0 < along < far
-            along = max(along, near) if foreground else far
-            crop[0, row, column] = a * along
-            crop[1, row, column] = b * along
-            crop[2, row, column] = along - distance
-            crop[3, row, column] = foreground
+            z = depth[row, column] / (half_m * z_ratios[row, column])
+            is_foreground = 0 < z < far
+            z = max(z, near) if is_foreground else far
+            crop[0, row, column] = tangents[column] * z
+            crop[1, row, column] = down * z
+            crop[2, row, column] = z - distance
+            crop[3, row, column] = is_foreground
     return crop

@@ -4,6 +4,7 @@ import numpy as np
 
 from ipnet_ros.camera.crop import Crop
 from ipnet_ros.geometry.rotations import look_along
+from ipnet_ros.geometry.vectors import unit
 
 PAIR_HALF_M = 0.2
 PAIR_CROP_CONVENTION = "look-at, wrists level, 400 mm, xyz and mask"
@@ -13,17 +14,19 @@ _WRIST_TO_CENTRE_M = 0.085
 
 
 def pair_crop(centres: np.ndarray, ups: np.ndarray) -> Crop:
-    """About hands with these centres and wrist-to-knuckle directions, (1, 3) or (2, 3).
+    """The crop about one or two hands, from their centres and wrist-to-knuckle directions (n, 3).
 
-    Two hands get their wrists level and their fingers upwards. The rule ignores which is which, so that a crop
-    cannot talk the network into keeping a wrong guess of the sides.
+    Two hands get their wrists level and their fingers upwards. The order of the hands does not
+    matter, so a wrong guess of their sides cannot reach the network through the crop.
     """
     centre = centres.mean(axis=0)
-    ups = ups / (np.linalg.norm(ups, axis=1, keepdims=True) + 1e-9)
-    up, wrists = ups.mean(axis=0), centres - _WRIST_TO_CENTRE_M * ups
+    ups = unit(ups, epsilon=1e-9)
+    up = ups.mean(axis=0)
     if len(centres) == 2:
+        wrists = centres - _WRIST_TO_CENTRE_M * ups
         across = wrists[1] - wrists[0]
-        level = look_along(centre, across)
-        sideways = level[:, 0] * abs(across @ level[:, 1]) / _WRIST_TO_CENTRE_M
-        up = up + (sideways if sideways @ up > 0 else -sideways)
+        axes = look_along(centre, across)
+        # Square to the line between the wrists, and the longer the farther apart they appear.
+        levelling = axes[:, 0] * abs(across @ axes[:, 1]) / _WRIST_TO_CENTRE_M
+        up = up + (levelling if levelling @ up > 0 else -levelling)
     return Crop(centre, up, half_m=PAIR_HALF_M)

@@ -1,7 +1,8 @@
-"""The anatomical joint angles, in radians. All zero is a flat hand with straight, parallel fingers.
+"""The anatomical joint angles, in radians. All zero is a flat hand with parallel fingers.
 
-Flexion closes the hand. A finger's abduction is positive towards the thumb, and its twist turns the pad towards the
-thumb. The thumb's base flexes across the palm and abducts out of it. The same values pose a left and a right hand.
+Flexion closes the hand. A finger's abduction is positive towards the thumb, and its twist turns
+the pad towards the thumb. The thumb's base flexes across the palm and abducts out of it. The same
+values pose a left and a right hand.
 """
 
 import numpy as np

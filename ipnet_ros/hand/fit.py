@@ -1,7 +1,12 @@
-"""The hand model fitted to 21 joints: rigid bones, angles within their limits, and a plausible shape."""
+"""Fits the hand model to 21 joints: rigid bones, angles within their limits, a plausible shape.
+
+This file sets the problem up and finds a start; `hand.solver` does the rest. Both work on a right
+hand, so a left one is mirrored on the way in and out.
+"""
 
 import math
 from functools import cache
+from typing import NamedTuple
 
 import numpy as np
 
@@ -11,23 +16,25 @@ from ipnet_ros.geometry.rotations import align
 from ipnet_ros.hand.angles import ANGLE_INDEX, ANGLE_NAMES, LOWER, UPPER
 from ipnet_ros.hand.kinematics import Rig, carried_joints, hinge_transforms, shaped_joints
 from ipnet_ros.hand.model import load_hand_model
-from ipnet_ros.hand.skeleton import BONES, FINGERS, JOINT_COUNT, PALM, SIDES, Side
-from ipnet_ros.hand.solver import Problem, solve
+from ipnet_ros.hand.skeleton import BONES, FINGERS, JOINT_COUNT, JOINT_NAMES, PALM, SIDES, Side
+from ipnet_ros.hand.solver import Estimate, Prior, Problem, solve, split_values
 from ipnet_ros.hand.state import MIRROR, HandState
 
 SCALE_RANGE = (0.55, 1.35)
-SHAPE_LIMIT = 3.0
+SHAPE_LIMIT = 3.0  # standard deviations
+# Without a previous hand to start from, and with one.
 COLD_ITERATIONS, WARM_ITERATIONS = 20, 8
-# What the model cannot express anyway, and so the least that any joint is taken to be off. Metres.
+# Every joint is taken to be at least this many metres off, as the model is no more exact.
 LEAST_ERROR = 0.002
-MEAN_DISTANCE_PER_DEVIATION = 1.6  # Of a round Gaussian in three dimensions.
+MEAN_DISTANCE_PER_DEVIATION = 1.6  # of a round Gaussian in three dimensions
 
+# The standard deviation of the scale's logarithm among people.
 SCALE_DEVIATION = 0.15
-# How well one frame tells the hand's size, as a share of it and in the first shape's standard deviations.
+# How well one frame tells the scale, and the first shape component, which is the hand's size.
 FRAME_SCALE_DEVIATION, FRAME_SIZE_DEVIATION = 0.02, 0.3
-# Keeps what joints say little about, such as the fingers' girth, from wandering over a long track.
+# Keeps what joints say little about, such as the fingers' girth, from drifting over a long track.
 PULL_TO_AVERAGE_SHAPE = 0.1
-# Degrees about the neutral value, for angles that joints barely show; the others are all but free.
+# Standard deviations in degrees about zero, for the angles that joints barely show.
 ANGLE_DEVIATIONS = {
     "mcp_twist": 7,
     "cmc_twist": 14,
@@ -35,15 +42,24 @@ ANGLE_DEVIATIONS = {
     "thumb_mcp_abduction": 10,
     "mcp_abduction": 20,
 }
+FREE_ANGLE_DEVIATION = 60  # for all other angles
+# A finger's last joint tends to bend with its middle one.
 DIP_PER_PIP, DIP_DEVIATION = 0.6, np.radians(15)
 
-_ANGLES = len(ANGLE_NAMES)
-_COLD = -1.0  # the stiffness of a fit that starts from nothing
-_ON_PALM = np.isin(np.arange(JOINT_COUNT), (*PALM, 1))
+_ANGLE_COUNT = len(ANGLE_NAMES)
+_IS_ON_PALM = np.isin(np.arange(JOINT_COUNT), (*PALM, JOINT_NAMES.index("thumb_cmc")))
 _BONE_STARTS, _BONE_ENDS = np.array(BONES).T
 _FINGER_OF_ANGLE = np.array(
     [FINGERS.index(name.split("_")[0].replace("palm", "little")) for name in ANGLE_NAMES]
 )
+_SAMPLE_COUNT = 128
+# A finger starts from a sample only if that costs less than this share of its present angles.
+_RESTART_COST_RATIO = 0.25
+
+
+class _PoseSamples(NamedTuple):
+    angles: np.ndarray  # (samples, angles)
+    joints: np.ndarray  # (samples, 21, 3) of the mean hand, in the wrist frame
 
 
 def fit_hand(
@@ -53,16 +69,14 @@ def fit_hand(
     previous: HandState | None = None,
     shape_stiffness: float = 1.0,
 ) -> HandState:
-    """Fits camera-frame `joints` (21, 3), each expected to be off by its entry of `errors` (21,), all in metres.
+    """Fits the model to `joints` (21, 3), whose expected `errors` are (21,), all in metres.
 
-    The fit starts from `previous` and leans towards its shape and scale as if they came from `shape_stiffness` frames
-    like this one; infinity keeps them.
+    The fit starts from `previous`, and trusts its shape and scale as if they came from
+    `shape_stiffness` frames like this one. Infinity keeps them as they are.
     """
-    problem, rotation, position, values = set_up(joints, side, errors, previous, shape_stiffness)
+    problem, start = set_up(joints, side, errors, previous, shape_stiffness)
     iterations = COLD_ITERATIONS if previous is None else WARM_ITERATIONS
-    return as_state(
-        side, *solve(load_hand_model().rig, problem, rotation, position, values, iterations)
-    )
+    return as_state(side, solve(load_hand_model().rig, problem, start, iterations))
 
 
 def set_up(
@@ -71,36 +85,36 @@ def set_up(
     errors: np.ndarray | None,
     previous: HandState | None,
     shape_stiffness: float,
-) -> tuple[Problem, np.ndarray, np.ndarray, np.ndarray]:
-    """The problem for a right hand, and the rotation, position and values to start from."""
+) -> tuple[Problem, Estimate]:
+    """The problem for a right hand, and where to start. The arguments are `fit_hand`'s."""
     errors = np.zeros(JOINT_COUNT) if errors is None else np.array(errors, dtype=np.float64)
     joints = np.asarray(joints, dtype=np.float64)
     _check(joints, side, errors, shape_stiffness)
-    rig, prior, targets = (
-        load_hand_model().rig,
-        _population_prior(),
-        np.multiply(joints, MIRROR[side], order="C"),
-    )
+    rig = load_hand_model().rig
+    targets = np.multiply(joints, MIRROR[side], order="C")
+    prior = _population_prior()
     if previous is None:
-        values = prior[0].copy()
-        values[-1] = np.log(
-            np.clip(_length_of_bones(targets) / _length_of_bones(rig.mean_joints), *SCALE_RANGE)
-        )
+        scale = _total_bone_length(targets) / _total_bone_length(rig.mean_joints)
+        values = prior.mean.copy()
+        values[-1] = np.log(np.clip(scale, *SCALE_RANGE))
     else:
         values = np.concatenate([previous.angles, previous.shape, [math.log(previous.scale)]])
-    problem = _problem(
-        targets, errors, *prior, values, _COLD if previous is None else float(shape_stiffness)
-    )
-    return problem, *_placed(rig, problem, values, *_finger_samples()), values
+        prior = _prior_about_shape(prior, values, float(shape_stiffness))
+    precisions = MEAN_DISTANCE_PER_DEVIATION**2 / (errors**2 + LEAST_ERROR**2)
+    problem = Problem(targets, precisions, prior)
+    return problem, _starting_estimate(rig, problem, values, _pose_samples())
 
 
-def as_state(
-    side: Side, rotation: np.ndarray, position: np.ndarray, values: np.ndarray
-) -> HandState:
+def as_state(side: Side, estimate: Estimate) -> HandState:
+    """The hand of `side` that the solver's right hand stands for."""
     mirror = MIRROR[side]
-    angles, shape, scale = values[:_ANGLES], values[_ANGLES:-1], math.exp(values[-1])
     return HandState(
-        side, mirror[:, None] * rotation * mirror, position * mirror, angles, shape, scale
+        side,
+        rotation=mirror[:, None] * estimate.rotation * mirror,
+        position=estimate.position * mirror,
+        angles=estimate.values[:_ANGLE_COUNT],
+        shape=estimate.values[_ANGLE_COUNT:-1],
+        scale=math.exp(estimate.values[-1]),
     )
 
 
@@ -119,124 +133,128 @@ def _check(joints: np.ndarray, side: Side, errors: np.ndarray, shape_stiffness: 
         raise InputError(f"shape_stiffness must be 0 or more, not {shape_stiffness}")
 
 
-def _length_of_bones(joints: np.ndarray) -> float:
+def _total_bone_length(joints: np.ndarray) -> float:
     return float(np.linalg.norm(joints[_BONE_ENDS] - joints[_BONE_STARTS], axis=1).sum())
 
 
 @cache
-def _population_prior() -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
-    """Centre, precision and bounds of the angles, the shape and the scale's logarithm."""
-    ones = np.ones(load_hand_model().shape_count)
-    degrees = [
-        next((value for end, value in ANGLE_DEVIATIONS.items() if name.endswith(end)), 60)
-        for name in ANGLE_NAMES
-    ]
-    precision = np.diag(np.concatenate([np.radians(degrees), ones, [SCALE_DEVIATION]]) ** -2)
-    centre = np.zeros(len(precision))
-    centre[:_ANGLES] = np.where(np.array(degrees) == 60, (LOWER + UPPER) / 3, 0.0)
+def _population_prior() -> Prior:
+    """What is known of any hand's values before it is seen."""
+    shape_deviations = np.ones(load_hand_model().shape_count)
+    degrees = np.array([_angle_deviation(name) for name in ANGLE_NAMES])
+    deviations = np.concatenate([np.radians(degrees), shape_deviations, [SCALE_DEVIATION]])
+    precision = np.diag(deviations**-2)
+    mean = np.zeros(len(deviations))
+    mean[:_ANGLE_COUNT] = np.where(degrees == FREE_ANGLE_DEVIATION, (LOWER + UPPER) / 3, 0.0)
+
+    mismatch = np.array([-DIP_PER_PIP, 1.0]) / DIP_DEVIATION
     for finger in FINGERS[1:]:
-        pair = [ANGLE_INDEX[f"{finger}_pip_flexion"], ANGLE_INDEX[f"{finger}_dip_flexion"]]
-        mismatch = np.array([-DIP_PER_PIP, 1.0]) / DIP_DEVIATION
-        precision[np.ix_(pair, pair)] += np.outer(mismatch, mismatch)
-        centre[pair[1]] = DIP_PER_PIP * centre[pair[0]]
-    lower = np.concatenate([LOWER, -SHAPE_LIMIT * ones, [np.log(SCALE_RANGE[0])]])
-    upper = np.concatenate([UPPER, SHAPE_LIMIT * ones, [np.log(SCALE_RANGE[1])]])
-    return centre, precision, lower, upper
+        pip = ANGLE_INDEX[f"{finger}_pip_flexion"]
+        dip = ANGLE_INDEX[f"{finger}_dip_flexion"]
+        precision[np.ix_([pip, dip], [pip, dip])] += np.outer(mismatch, mismatch)
+        mean[dip] = DIP_PER_PIP * mean[pip]
+
+    lower = np.concatenate([LOWER, -SHAPE_LIMIT * shape_deviations, [np.log(SCALE_RANGE[0])]])
+    upper = np.concatenate([UPPER, SHAPE_LIMIT * shape_deviations, [np.log(SCALE_RANGE[1])]])
+    return Prior(mean, precision, lower, upper)
+
+
+def _angle_deviation(name: str) -> float:
+    for ending, degrees in ANGLE_DEVIATIONS.items():
+        if name.endswith(ending):
+            return degrees
+    return FREE_ANGLE_DEVIATION
 
 
 @kernel
-def _problem(
-    targets: np.ndarray,
-    errors: np.ndarray,
-    centre: np.ndarray,
-    precision: np.ndarray,
-    lower: np.ndarray,
-    upper: np.ndarray,
-    values: np.ndarray,
-    stiffness: float,
-) -> Problem:
-    """Leans the population's prior towards the shape and scale in `values`, and brings those within bounds."""
-    precisions, centre, precision = np.empty(len(errors)), centre.copy(), precision.copy()
-    lower, upper = lower.copy(), upper.copy()
-    for joint in range(len(errors)):
-        precisions[joint] = MEAN_DISTANCE_PER_DEVIATION**2 / (errors[joint] ** 2 + LEAST_ERROR**2)
-    for i in range(len(values)):
-        if i >= _ANGLES and stiffness == np.inf:
+def _prior_about_shape(population: Prior, values: np.ndarray, stiffness: float) -> Prior:
+    """The prior after `stiffness` frames have shown the shape and scale that are in `values`."""
+    mean, precision = population.mean.copy(), population.precision.copy()
+    lower, upper = population.lower.copy(), population.upper.copy()
+    for i in range(_ANGLE_COUNT, len(values)):
+        if stiffness == np.inf:
             lower[i] = upper[i] = values[i]
-        elif i >= _ANGLES and stiffness != _COLD:
-            deviation = (
-                FRAME_SIZE_DEVIATION
-                if i == _ANGLES
-                else FRAME_SCALE_DEVIATION
-                if i == len(values) - 1
-                else 1.0
-            )
-            remembered = stiffness / deviation**2
-            precision[i, i] = remembered + PULL_TO_AVERAGE_SHAPE * precision[i, i]
-            centre[i] = values[i] * remembered / precision[i, i]
-        values[i] = min(max(values[i], lower[i]), upper[i])
-    return Problem(targets, precisions, centre, precision, lower, upper)
+            continue
+        frame_deviation = 1.0
+        if i == _ANGLE_COUNT:
+            frame_deviation = FRAME_SIZE_DEVIATION
+        elif i == len(values) - 1:
+            frame_deviation = FRAME_SCALE_DEVIATION
+        seen_precision = stiffness / frame_deviation**2
+        precision[i, i] = seen_precision + PULL_TO_AVERAGE_SHAPE * precision[i, i]
+        mean[i] = values[i] * seen_precision / precision[i, i]
+    return Prior(mean, precision, lower, upper)
 
 
 @kernel
-def _placed(
-    rig: Rig,
-    problem: Problem,
-    values: np.ndarray,
-    sample_angles: np.ndarray,
-    sample_joints: np.ndarray,
-) -> tuple[np.ndarray, np.ndarray]:
-    """The rotation and position that put the palm on its targets. The fingers' `values` may change."""
-    rest, scale = shaped_joints(rig, values[_ANGLES:-1]), np.exp(values[-1])
-    start = carried_joints(rig, rest, hinge_transforms(rig, rest, values[:_ANGLES]))
-    scaled, weights, local = np.empty_like(start), np.empty(len(start)), np.zeros((len(start), 3))
-    for joint in range(len(start)):
-        weights[joint] = problem.precisions[joint] * _ON_PALM[joint]
+def _starting_estimate(
+    rig: Rig, problem: Problem, values: np.ndarray, samples: _PoseSamples
+) -> Estimate:
+    """Brings `values` within their bounds, in place, and puts the palm on its targets."""
+    for i in range(len(values)):
+        values[i] = min(max(values[i], problem.prior.lower[i]), problem.prior.upper[i])
+    angles, shape, scale = split_values(rig, values)
+    rest_joints = shaped_joints(rig, shape)
+    joints = carried_joints(rig, rest_joints, hinge_transforms(rig, rest_joints, angles))
+
+    scaled_joints = np.empty_like(joints)
+    palm_weights = np.empty(len(joints))
+    for joint in range(len(joints)):
+        palm_weights[joint] = problem.precisions[joint] * _IS_ON_PALM[joint]
         for i in range(3):
-            scaled[joint, i] = scale * start[joint, i]
-    rotation, position = align(scaled, problem.targets, weights)
-    for joint in range(len(start)):
-        for i in range(3):
-            for j in range(3):
-                local[joint, i] += (
-                    (problem.targets[joint, j] - position[j]) * rotation[j, i] / scale
-                )
-    _reseat_fingers(values, start, local, problem.precisions, sample_angles, sample_joints)
-    return rotation, position
+            scaled_joints[joint, i] = scale * joints[joint, i]
+    rotation, position = align(scaled_joints, problem.targets, palm_weights)
+
+    local_targets = np.zeros((len(joints), 3))
+    for joint in range(len(joints)):
+        for j in range(3):
+            offset = problem.targets[joint, j] - position[j]
+            for i in range(3):
+                local_targets[joint, i] += offset * rotation[j, i] / scale
+    _restart_fingers(angles, joints, local_targets, problem.precisions, samples)
+    return Estimate(rotation, position, values)
 
 
 @cache
-def _finger_samples() -> tuple[np.ndarray, np.ndarray]:
-    """Angles all over their ranges, with the mean hand's joints for each."""
+def _pose_samples() -> _PoseSamples:
+    """Poses from all over the angles' ranges."""
     model = load_hand_model()
-    samples = np.random.default_rng(0).uniform(LOWER, UPPER, (128, _ANGLES))
-    samples[:, [name.endswith(("twist", "arch")) for name in ANGLE_NAMES]] = 0.0
-    return samples, np.array(
-        [model.pose(angles, np.zeros(model.shape_count))[0] for angles in samples]
-    )
+    angles = np.random.default_rng(0).uniform(LOWER, UPPER, (_SAMPLE_COUNT, _ANGLE_COUNT))
+    angles[:, [name.endswith(("twist", "arch")) for name in ANGLE_NAMES]] = 0.0
+    mean_shape = np.zeros(model.shape_count)
+    return _PoseSamples(angles, np.array([model.pose(each, mean_shape)[0] for each in angles]))
 
 
 @kernel
-def _reseat_fingers(
-    values: np.ndarray,
-    start: np.ndarray,
+def _restart_fingers(
+    angles: np.ndarray,
+    joints: np.ndarray,
     targets: np.ndarray,
     precisions: np.ndarray,
-    sample_angles: np.ndarray,
-    sample_joints: np.ndarray,
+    samples: _PoseSamples,
 ) -> None:
-    """Gives a finger a sample's angles where those fit far better, so that it cannot stay folded the wrong way."""
-    for finger in range(5):
-        least = np.inf
-        for sample in range(-1, len(sample_angles)):
-            joints, cost = start if sample < 0 else sample_joints[sample], 0.0
-            for joint in range(4 * finger + 2, 4 * finger + 5):
-                for i in range(3):
-                    cost += precisions[joint] * (joints[joint, i] - targets[joint, i]) ** 2
-            if sample < 0:
-                least = cost / 4
-            elif cost < least:
-                least = cost
-                for angle in range(len(_FINGER_OF_ANGLE)):
+    """Overwrites a finger's `angles` with a sample's where those fit far better.
+
+    Without this, a finger that starts folded the wrong way stays in that local minimum.
+    """
+    for finger in range(len(FINGERS)):
+        least_cost = _RESTART_COST_RATIO * _finger_cost(finger, joints, targets, precisions)
+        for sample in range(len(samples.angles)):
+            cost = _finger_cost(finger, samples.joints[sample], targets, precisions)
+            if cost < least_cost:
+                least_cost = cost
+                for angle in range(len(angles)):
                     if _FINGER_OF_ANGLE[angle] == finger:
-                        values[angle] = sample_angles[sample, angle]
+                        angles[angle] = samples.angles[sample, angle]
+
+
+@kernel
+def _finger_cost(
+    finger: int, joints: np.ndarray, targets: np.ndarray, precisions: np.ndarray
+) -> float:
+    """The weighted squared error of the three joints beyond a finger's base."""
+    cost = 0.0
+    for joint in range(4 * finger + 2, 4 * finger + 5):
+        for i in range(3):
+            cost += precisions[joint] * (joints[joint, i] - targets[joint, i]) ** 2
+    return cost

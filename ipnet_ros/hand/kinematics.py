@@ -1,7 +1,8 @@
-"""Angles to joints, for a right hand in its wrist frame.
+"""Forward kinematics: from angles to joints, for a right hand in its wrist frame.
 
-Every finger is the same chain of hinges, each a turn about a fixed axis through a joint of the flat hand. A flexion is
-two half turns, so that the skin over a knuckle has a bone half-way round to follow and keeps its volume.
+Every finger is the same chain of hinges. Each hinge turns about a fixed axis through a joint of
+the flat hand. A flexion is two hinges that each turn half of it, so that the skin over a knuckle
+has a bone half-way round to follow, and keeps its volume.
 """
 
 from typing import NamedTuple
@@ -10,9 +11,12 @@ import numpy as np
 
 from ipnet_ros.compiled import kernel
 from ipnet_ros.geometry.rotations import turn_about
+from ipnet_ros.geometry.vectors import dot, vector_at
 
 
 class Rig(NamedTuple):
+    """The skeleton of the hand model."""
+
     axes: np.ndarray  # (5, hinges, 3) unit vectors in the flat hand
     pivots: np.ndarray  # (5, hinges) the joint that each axis passes through
     coupling: np.ndarray  # (5, hinges, angles); the hinges turn by coupling @ angles
@@ -24,6 +28,7 @@ class Rig(NamedTuple):
 
 @kernel
 def shaped_joints(rig: Rig, shape: np.ndarray) -> np.ndarray:
+    """The joints (21, 3) of a flat hand with this `shape`."""
     joints = rig.mean_joints.copy()
     for component in range(len(rig.joint_shapes)):
         for joint in range(len(joints)):
@@ -34,7 +39,7 @@ def shaped_joints(rig: Rig, shape: np.ndarray) -> np.ndarray:
 
 @kernel
 def hinge_transforms(rig: Rig, rest_joints: np.ndarray, angles: np.ndarray) -> np.ndarray:
-    """(5, hinges, 3, 4): posed from flat, for whatever lies beyond each hinge."""
+    """For each hinge, posed_from_flat of whatever lies beyond it: (5, hinges, 3, 4)."""
     fingers, hinges = rig.pivots.shape
     transforms = np.empty((fingers, hinges, 3, 4))
     turn = np.empty((3, 3))
@@ -43,41 +48,34 @@ def hinge_transforms(rig: Rig, rest_joints: np.ndarray, angles: np.ndarray) -> n
             angle = 0.0
             for index in range(rig.coupling.shape[2]):
                 angle += rig.coupling[finger, hinge, index] * angles[index]
-            turn_about(
-                rig.axes[finger, hinge, 0],
-                rig.axes[finger, hinge, 1],
-                rig.axes[finger, hinge, 2],
-                angle,
-                turn,
-            )
-            pivot = rig.pivots[finger, hinge]
+            x, y, z = vector_at(rig.axes[finger], hinge)
+            turn_about(x, y, z, angle, turn)
+            pivot = vector_at(rest_joints, rig.pivots[finger, hinge])
+
+            # Row by row: the previous hinge's transform, times the turn about the pivot.
             for i in range(3):
                 if hinge == 0:
-                    a, b, c, shift = 1.0 * (i == 0), 1.0 * (i == 1), 1.0 * (i == 2), 0.0
+                    row = (1.0 * (i == 0), 1.0 * (i == 1), 1.0 * (i == 2))
+                    translation = 0.0
                 else:
-                    a, b = transforms[finger, hinge - 1, i, 0], transforms[finger, hinge - 1, i, 1]
-                    c, shift = (
-                        transforms[finger, hinge - 1, i, 2],
-                        transforms[finger, hinge - 1, i, 3],
-                    )
-                shift += (
-                    a * rest_joints[pivot, 0]
-                    + b * rest_joints[pivot, 1]
-                    + c * rest_joints[pivot, 2]
-                )
+                    row = vector_at(transforms[finger, hinge - 1], i)
+                    translation = transforms[finger, hinge - 1, i, 3]
+                translation += dot(row, pivot)
                 for j in range(3):
-                    entry = a * turn[0, j] + b * turn[1, j] + c * turn[2, j]
+                    entry = dot(row, (turn[0, j], turn[1, j], turn[2, j]))
                     transforms[finger, hinge, i, j] = entry
-                    shift -= entry * rest_joints[pivot, j]
-                transforms[finger, hinge, i, 3] = shift
+                    translation -= entry * pivot[j]
+                transforms[finger, hinge, i, 3] = translation
     return transforms
 
 
 @kernel
 def carried_joints(rig: Rig, rest_joints: np.ndarray, transforms: np.ndarray) -> np.ndarray:
+    """The posed joints (21, 3), each moved by the transform of the hinge that carries it."""
     joints = rest_joints.copy()
     for joint in range(1, len(joints)):
-        finger, hinge = (joint - 1) // 4, rig.carriers[(joint - 1) % 4]
+        finger = (joint - 1) // 4
+        hinge = rig.carriers[(joint - 1) % 4]
         for i in range(3):
             joints[joint, i] = transforms[finger, hinge, i, 3]
             for j in range(3):
@@ -89,11 +87,12 @@ def carried_joints(rig: Rig, rest_joints: np.ndarray, transforms: np.ndarray) ->
 def forward_kinematics(
     rig: Rig, rest_joints: np.ndarray, angles: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
-    """Joint positions (21, 3) and orientations (21, 3, 3): x along the bone, z out of the back."""
+    """Positions (21, 3) and orientations (21, 3, 3): x along the bone, z out of its back."""
     transforms = hinge_transforms(rig, rest_joints, angles)
     rotations = rig.frames.copy()
     for joint in range(1, len(rotations)):
-        finger, hinge = (joint - 1) // 4, rig.carriers[(joint - 1) % 4]
+        finger = (joint - 1) // 4
+        hinge = rig.carriers[(joint - 1) % 4]
         for i in range(3):
             for j in range(3):
                 rotations[joint, i, j] = 0.0

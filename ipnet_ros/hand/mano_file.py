@@ -1,4 +1,7 @@
-"""Reads the arrays out of MANO_RIGHT.pkl, a Python 2 pickle of NumPy, SciPy and chumpy objects, without running it."""
+"""Reads the arrays out of MANO_RIGHT.pkl without running any code from it.
+
+The file is a Python 2 pickle of NumPy, SciPy and chumpy objects. Inert records stand in for those.
+"""
 
 import zipfile
 from pathlib import Path
@@ -54,7 +57,7 @@ _STAND_INS = {
 
 
 def read_mano_arrays(path: Path) -> dict[str, np.ndarray]:
-    """From the file itself, or from a folder or zip that holds it."""
+    """The checked arrays of `ARRAY_SIZES`, from the file or a folder or zip that holds it."""
     try:
         content = _read_bytes(path)
     except (OSError, zipfile.BadZipFile) as error:
@@ -65,26 +68,24 @@ def read_mano_arrays(path: Path) -> dict[str, np.ndarray]:
         records = load_records(content, _STAND_INS)
         arrays = {name: _to_array(records[name]) for name in ARRAY_SIZES}
     except Exception as error:  # A foreign pickle can fail in any way at all.
-        raise ManoError(
-            path, f"it is not a MANO model ({' '.join(repr(error).split())[:120]})"
-        ) from error
+        reason = " ".join(repr(error).split())[:120]
+        raise ManoError(path, f"it is not a MANO model ({reason})") from error
 
     for name, size in ARRAY_SIZES.items():
         if arrays[name].shape != size:
             raise ManoError(path, f"its {name} has size {arrays[name].shape}, not {size}")
         if not np.isfinite(arrays[name]).all():
             raise ManoError(path, f"its {name} is not finite")
-    if (
-        tuple(arrays["kintree_table"][0, 1:]) != PARENTS
-        or not 0 <= arrays["f"].min() <= arrays["f"].max() < VERTICES
-    ):
+    has_manos_tree = tuple(arrays["kintree_table"][0, 1:]) == PARENTS
+    has_valid_faces = 0 <= arrays["f"].min() <= arrays["f"].max() < VERTICES
+    if not (has_manos_tree and has_valid_faces):
         raise ManoError(path, "its joints or triangles are not connected as MANO's are")
     return arrays
 
 
 def _read_bytes(path: Path) -> bytes:
     if path.is_dir():
-        # As deep as the download nests it, so that naming a home folder does not search a whole disk.
+        # Only as deep as the download nests it, so that a home folder is not searched whole.
         found = [file for depth in range(3) for file in sorted(path.glob("*/" * depth + FILE_NAME))]
         if not found:
             raise ManoError(path, f"the folder holds no {FILE_NAME}")
@@ -105,11 +106,8 @@ def _to_array(record: Record) -> np.ndarray:
     if isinstance(record, _Chumpy):
         return _to_array(state["x"])
     if isinstance(record, _ChumpySelection):
-        return (
-            _to_array(state["a"])
-            .ravel()[_to_array(state["idxs"])]
-            .reshape(state["preferred_shape"])
-        )
+        selected = _to_array(state["a"]).ravel()[_to_array(state["idxs"])]
+        return selected.reshape(state["preferred_shape"])
     if isinstance(record, _Sparse):
         parts = tuple(_to_array(state[part]) for part in ("data", "indices", "indptr"))
         matrix = csc_matrix(parts, shape=ARRAY_SIZES["J_regressor"])

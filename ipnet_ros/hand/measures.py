@@ -1,11 +1,11 @@
-"""What a robot wants to know of a hand: retargeting keypoints, the pinch, and a gripper's pose."""
+"""What a robot wants to know of a hand: retargeting keypoints, the pinch, a gripper's pose."""
 
 import math
 
 import numpy as np
 
 from ipnet_ros.geometry.vectors import unit
-from ipnet_ros.hand.skeleton import INDEX_TIP, THUMB_TIP
+from ipnet_ros.hand.skeleton import INDEX_TIP, JOINT_NAMES, THUMB_TIP
 from ipnet_ros.hand.state import MIRROR, HandState
 
 # DexPilot's thresholds, metres.
@@ -16,37 +16,40 @@ _WRIST_FROM_RETARGETING = np.array([[0.0, 0.0, 1.0], [0.0, 1.0, 0.0], [-1.0, 0.0
 # How a right hand's ordinary pinch lies in its wrist frame; the two are square to each other.
 _USUAL_APPROACH = unit(np.array([0.55, 0.0, -0.8]))
 _USUAL_CLOSING = unit(np.array([0.8, -0.25, 0.55]))
-_TELLING_LENGTH = 0.025
-_JAW_KNUCKLES = [2, 5]
+# A vector that reaches less far than this along its usual direction is too short to trust.
+_TRUSTED_LENGTH_M = 0.025
+_JAW_KNUCKLES = [JOINT_NAMES.index("thumb_mcp"), JOINT_NAMES.index("index_mcp")]
 
 
 def retargeting_keypoints(state: HandState) -> np.ndarray:
+    """The joints (21, 3) about the wrist, in the axes that dex-retargeting expects."""
     return (state.joints - state.position) @ state.rotation @ _WRIST_FROM_RETARGETING
 
 
 def pinch_distance(state: HandState) -> float:
+    """Metres between the tips of the thumb and the index finger."""
     return math.dist(state.joints[INDEX_TIP].tolist(), state.joints[THUMB_TIP].tolist())
 
 
 def is_pinching(distance: float, was_pinching: bool) -> bool:
+    """Whether a `pinch_distance` counts as a pinch, with hysteresis."""
     return distance < (PINCH_OPENS if was_pinching else PINCH_CLOSES)
 
 
 def grasp_pose(state: HandState) -> np.ndarray:
-    """camera_from_grasp, 4x4: between the two fingertips, x towards the object, y from the thumb to the index finger.
+    """camera_from_grasp (4, 4), midway between the tips of the thumb and the index finger.
 
-    Tips that touch or cross, or that lie in the palm, give no direction, so there the axes lean to those of an ordinary
-    pinch. They thus stay within a quarter turn of them, and the pose has no jump anywhere.
+    x points towards the object, and y from the thumb to the index finger. Tips that touch, cross
+    or lie in the palm give no direction, so there the axes lean to those of an ordinary pinch.
+    They stay within a quarter turn of those, and the pose never jumps.
     """
     thumb, index = state.joints[THUMB_TIP], state.joints[INDEX_TIP]
     centre = (thumb + index) / 2
-    usual_x, usual_y = (
-        state.rotation @ (axis * MIRROR[state.side]) for axis in (_USUAL_APPROACH, _USUAL_CLOSING)
-    )
+    usual_x = state.rotation @ (_USUAL_APPROACH * MIRROR[state.side])
+    usual_y = state.rotation @ (_USUAL_CLOSING * MIRROR[state.side])
     y = _direction(index - thumb, usual_y)
-    usual_x -= (
-        (usual_y + y) * (usual_x @ y) / (1.0 + usual_y @ y)
-    )  # The least turn that takes usual_y to y.
+    # Turn usual_x by the smallest rotation that takes usual_y to y.
+    usual_x -= (usual_y + y) * (usual_x @ y) / (1.0 + usual_y @ y)
     reach = centre - state.joints[_JAW_KNUCKLES].mean(axis=0)
     x = _direction(reach - y * (reach @ y), usual_x)
     pose = np.eye(4)
@@ -55,4 +58,6 @@ def grasp_pose(state: HandState) -> np.ndarray:
 
 
 def _direction(vector: np.ndarray, usual: np.ndarray) -> np.ndarray:
-    return unit(vector + usual * max(_TELLING_LENGTH - vector @ usual, 0.0))
+    """The direction of `vector`, once it is lengthened along `usual` to a trusted length."""
+    shortfall = max(_TRUSTED_LENGTH_M - vector @ usual, 0.0)
+    return unit(vector + usual * shortfall)

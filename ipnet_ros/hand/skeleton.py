@@ -27,5 +27,5 @@ def opposite(side: Side) -> Side:
 
 
 def wrist_to_knuckle(joints: np.ndarray) -> np.ndarray:
-    """The direction of a hand: from its wrist to its middle knuckle. Maps (..., 21, 3) to (..., 3)."""
+    """The vector (..., 3) from the wrist to the middle knuckle of `joints` (..., 21, 3)."""
     return joints[..., MIDDLE_KNUCKLE, :] - joints[..., WRIST, :]

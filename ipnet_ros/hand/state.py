@@ -1,4 +1,4 @@
-"""One posed hand in the camera frame. The model is a right hand; a left hand is the same with y negated."""
+"""One posed hand. The model is a right hand; a left hand is the same with y negated."""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -18,17 +18,19 @@ class Mesh(NamedTuple):
 
 
 def wound_for(side: Side, right_faces: np.ndarray) -> np.ndarray:
-    """Mirroring turns triangles inside out; this turns a left hand's back."""
+    """The faces for a hand of `side`. A left hand's are reversed, as mirroring inverts them."""
     return right_faces if side == "right" else np.ascontiguousarray(right_faces[:, ::-1])
 
 
 @dataclass(frozen=True, eq=False)
 class HandState:
+    """The hand model's parameters, and the joints and skin that follow, in the camera frame."""
+
     side: Side
     rotation: np.ndarray  # (3, 3) camera_from_wrist, a proper rotation on both sides
     position: np.ndarray  # (3,) of the wrist
-    angles: np.ndarray
-    shape: np.ndarray
+    angles: np.ndarray  # radians, in the order of ANGLE_NAMES
+    shape: np.ndarray  # standard deviations of adult hands
     scale: float = 1.0
 
     def to_camera(self, model_points: np.ndarray) -> np.ndarray:
@@ -37,16 +39,20 @@ class HandState:
 
     @cached_property
     def joints(self) -> np.ndarray:
-        return self.to_camera(self._pose[0])
+        """Positions (21, 3) in metres."""
+        positions, _ = self._pose
+        return self.to_camera(positions)
 
     @cached_property
     def rotations(self) -> np.ndarray:
+        """camera_from_joint (21, 3, 3): x along the bone, and z out of its back."""
+        _, orientations = self._pose
         mirror = MIRROR[self.side]
-        return (self.rotation * mirror) @ (self._pose[1] * mirror)
+        return (self.rotation * mirror) @ (orientations * mirror)
 
     @cached_property
     def vertices(self) -> np.ndarray:
-        """The hand's, without the forearm."""
+        """The skin (V, 3) in metres, without the forearm."""
         model = load_hand_model()
         return self.to_camera(model.skin(self.angles, self.shape)[: model.hand_vertex_count])
 

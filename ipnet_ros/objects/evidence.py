@@ -6,10 +6,11 @@ from typing import NamedTuple
 import numpy as np
 
 from ipnet_ros.compiled import kernel
+from ipnet_ros.geometry.vectors import Vector, dot, minus, norm
 from ipnet_ros.log_odds import probability
-from ipnet_ros.objects.points import Vector, dot, less, nearest_to, placed
+from ipnet_ros.objects.points import nearest_to, placed
 from ipnet_ros.objects.surface import Surface
-from ipnet_ros.objects.view import View, pixel_of, point_of, way_out
+from ipnet_ros.objects.view import View, offset_to_occluder, pixel_of, point_of
 
 _OVERHANG_M, _SECTORS, _MOST_SURROUNDED = 0.015, 12, 0.6
 # From `benchmarks/object_pose.py --fit`.
@@ -61,19 +62,19 @@ def evidence(pose: np.ndarray, surface: Surface, view: View, count: int) -> Evid
         point, normal, facing = placed(pose, surface, n)
         if facing <= 0:
             continue
-        row, column = pixel_of(view.focal, point[0], point[1], point[2])
+        row, column = pixel_of(view.focal, point)
         z, area = view.depth[row, column], surface.area / count * facing
         seen = point_of(view.focal, row, column, z)
-        gap = abs(dot(less(seen, point), normal)) / view.noise
+        gap = abs(dot(minus(seen, point), normal)) / view.noise
         if z == 0:
-            down, right = way_out(view, row, column, point[2] + 2 * view.noise)
+            down, right = offset_to_occluder(view, row, column, point[2] + 2 * view.noise)
             void += area * (not 0 < max(abs(down), abs(right)) <= 2)
         elif gap < 1.5 and abs(z - point[2]) < 4 * view.noise:
             near += area * (not view.is_hand[row, column])
             matched += area * (not view.is_hand[row, column]) * math.exp(-gap * gap)
             clear += area * (not view.may_be_hand[row, column])
         elif z > point[2]:
-            down, right = way_out(view, row, column, point[2] + view.noise)
+            down, right = offset_to_occluder(view, row, column, point[2] + view.noise)
             empty += area * (
                 not 0 < max(abs(down), abs(right)) <= 1
             )  # An outline is only good to a pixel.
@@ -83,7 +84,7 @@ def evidence(pose: np.ndarray, surface: Surface, view: View, count: int) -> Evid
     count, sectors = min(count, len(view.points)), np.zeros(_SECTORS)
     for k in range(count):
         x, y, z = view.points[k, 0], view.points[k, 1], view.points[k, 2]
-        if view.may_be_hand[pixel_of(view.focal, x, y, z)]:
+        if view.may_be_hand[pixel_of(view.focal, (x, y, z))]:
             continue
         if 0 < _distance(pose, surface, (x, y, z)) - 1.5 * view.noise < _OVERHANG_M:
             bearing = math.atan2(y / z - pose[1, 3] / pose[2, 3], x / z - pose[0, 3] / pose[2, 3])
@@ -105,5 +106,5 @@ def _distance(pose: np.ndarray, surface: Surface, seen: Vector) -> float:
     n = nearest_to(pose, surface, seen)
     if n < 0:
         return np.inf
-    offset = less(seen, placed(pose, surface, n)[0])
-    return math.sqrt(dot(offset, offset))
+    offset = minus(seen, placed(pose, surface, n)[0])
+    return norm(offset)

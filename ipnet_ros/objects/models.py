@@ -1,4 +1,7 @@
-"""Meshes from the YCB Object and Model Set (Calli et al., CC BY 4.0), and the 11 that can be tracked by name."""
+"""Meshes from the YCB Object and Model Set (Calli et al., CC BY 4.0).
+
+The simulator uses all the scans. Eleven of them can be tracked by name.
+"""
 
 from dataclasses import dataclass
 from functools import cache
@@ -33,6 +36,8 @@ BOX_EDGES = np.array(
 
 
 class Scan(NamedTuple):
+    """A scanned object, in metres."""
+
     ycb_name: str
     vertices: np.ndarray
     faces: np.ndarray
@@ -42,7 +47,7 @@ class Scan(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class ObjectModel:
-    """In metres, in YCB-Video's frame for the object."""
+    """An object that can be tracked, in metres, in YCB-Video's frame for it."""
 
     name: str
     ycb_name: str
@@ -54,25 +59,23 @@ class ObjectModel:
 
 @cache
 def load_scans() -> dict[str, Scan]:
-    """By name, without YCB's number unless several share the name."""
+    """Every scan by its name, which has no YCB number unless several share the name."""
     with np.load(ASSET, allow_pickle=False) as arrays:
         names = arrays["names"].tolist()
-        vertices = np.split(
-            arrays["vertices"].astype(np.float64), arrays["vertex_counts"].cumsum()[:-1]
-        )
-        faces = np.split(arrays["faces"].astype(np.int32), arrays["face_counts"].cumsum()[:-1])
-        scans = map(
-            Scan,
-            names,
-            vertices,
-            faces,
-            arrays["distances_mm"] / 1000,
-            arrays["grips"].astype(np.float64),
-        )
-    return {
-        scan.ycb_name.lstrip("0123456789_") if scan.ycb_name[3] == "_" else scan.ycb_name: scan
-        for scan in scans
-    }
+        vertex_ends = arrays["vertex_counts"].cumsum()
+        face_ends = arrays["face_counts"].cumsum()
+        vertices = np.split(arrays["vertices"].astype(np.float64), vertex_ends[:-1])
+        faces = np.split(arrays["faces"].astype(np.int32), face_ends[:-1])
+        distances = arrays["distances_mm"] / 1000
+        grips = arrays["grips"].astype(np.float64)
+    scans = map(Scan, names, vertices, faces, distances, grips)
+    return {_short_name(scan.ycb_name): scan for scan in scans}
+
+
+def _short_name(ycb_name: str) -> str:
+    """`025_mug` becomes `mug`, but `065-a_cups` stays as it is."""
+    number, _, name = ycb_name.partition("_")
+    return name if number.isdigit() else ycb_name
 
 
 @cache

@@ -6,7 +6,7 @@ from ipnet_ros.objects.models import ObjectModel
 
 
 def mssd(model: ObjectModel, estimate: np.ndarray, truth: np.ndarray) -> float:
-    """How far the worst vertex is off, in metres, under the symmetry that fits best. Poses are 4 x 4."""
+    """The worst vertex's error in metres, under the symmetry that fits best. Poses are 4 x 4."""
     rotation_gaps = estimate[:3, :3] - truth[:3, :3] @ model.symmetries
     gaps = rotation_gaps @ model.vertices.T + (estimate[:3, 3:] - truth[:3, 3:])
     return float(np.linalg.norm(gaps, axis=1).max(axis=1).min())

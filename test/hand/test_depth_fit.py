@@ -7,10 +7,10 @@ from scipy.spatial.transform import Rotation
 from ipnet_ros.camera.intrinsics import Intrinsics
 from ipnet_ros.errors import InputError
 from ipnet_ros.hand.angles import LOWER, UPPER
-from ipnet_ros.hand.depth_fit import Cloud, fit_to_depth, skin_slopes
+from ipnet_ros.hand.depth_fit import Cloud, fit_to_depth, skin_jacobian
 from ipnet_ros.hand.fit import as_state, fit_hand, set_up
 from ipnet_ros.hand.model import load_hand_model
-from ipnet_ros.hand.solver import evaluate, jacobian, stepped
+from ipnet_ros.hand.solver import apply_step, evaluate, joint_jacobian
 from ipnet_ros.hand.state import HandState
 from ipnet_ros.simulation.scenes.raster import EMPTY_M, draw_mesh
 
@@ -36,34 +36,24 @@ def off_by(hand, truth):
     return np.linalg.norm(hand.joints - truth.joints, axis=1).mean()
 
 
-def test_the_skins_slopes_match_finite_differences():
+def test_the_skins_jacobian_matches_finite_differences():
     model, hand = load_hand_model(), half_closed("right")
-    problem, _, _, values = set_up(hand.joints, "right", None, hand, 1.0)
-    placed = np.eye(3), np.zeros(3), values
-    posed, normal = evaluate(model.rig, problem, *placed), np.array([0.48, -0.6, 0.64], np.float32)
-    joint_slopes, places = (
-        jacobian(model.rig, posed, hand.scale),
-        model.skin(hand.angles, hand.shape),
-    )
+    problem, estimate = set_up(hand.joints, "right", None, hand, 1.0)
+    estimate = estimate._replace(rotation=np.eye(3), position=np.zeros(3))
+    posed = evaluate(model.rig, problem, estimate)
+    jacobian = joint_jacobian(model.rig, posed)
+    skin = model.skin(hand.angles, hand.shape)
+    normal = np.array([0.48, -0.6, 0.64], np.float32)
 
     def heights(step):
-        return as_state("right", *stepped(problem, *placed, step)).vertices @ normal
+        return as_state("right", apply_step(problem.prior, estimate, step)).vertices @ normal
 
-    steps = 0.003 * np.eye(joint_slopes.shape[2])
+    steps = 0.003 * np.eye(jacobian.shape[2])
     expected = np.array([heights(step) - heights(-step) for step in steps]).T / 0.006
     row = np.empty(len(steps))
     for vertex in range(0, model.hand_vertex_count, 7):
-        skin_slopes(
-            model.rig,
-            model.surface,
-            posed,
-            joint_slopes,
-            hand.shape,
-            hand.scale,
-            vertex,
-            places[vertex],
-            normal,
-            row,
+        skin_jacobian(
+            model.rig, model.surface, posed, jacobian, hand.shape, vertex, skin[vertex], normal, row
         )
         assert row == pytest.approx(expected[vertex], abs=2e-5)
 

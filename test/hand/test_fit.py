@@ -51,38 +51,36 @@ def small_problem():
     state = random_hand(0)
     values = np.concatenate([state.angles, state.shape, [0.1]])
     targets = noisy(joints_of(np.concatenate([np.zeros(6), values])), np.random.default_rng(0))
-    return solver.Problem(
-        targets, np.full(21, 1e5), values, 9 * np.eye(len(values)), values - 0.05, values + 0.05
-    )
+    prior = solver.Prior(values, 9 * np.eye(len(values)), values - 0.05, values + 0.05)
+    start = solver.Estimate(np.eye(3), np.zeros(3), values)
+    return solver.Problem(targets, np.full(21, 1e5), prior), start
 
 
 def test_the_jacobian_matches_finite_differences():
-    rig, problem = load_hand_model().rig, small_problem()
-    posed = solver.evaluate(rig, problem, np.eye(3), np.zeros(3), problem.prior_centre)
-    numeric = approx_fprime(
-        np.concatenate([np.zeros(6), problem.prior_centre]), lambda x: joints_of(x).ravel(), 1e-7
-    )
-    np.testing.assert_allclose(
-        solver.jacobian(rig, posed, np.exp(0.1)).reshape(63, -1), numeric, atol=1e-6
-    )
+    rig = load_hand_model().rig
+    problem, start = small_problem()
+    jacobian = solver.joint_jacobian(rig, solver.evaluate(rig, problem, start))
+    unknowns = np.concatenate([np.zeros(6), start.values])
+    numeric = approx_fprime(unknowns, lambda x: joints_of(x).ravel(), 1e-7)
+    np.testing.assert_allclose(jacobian.reshape(63, -1), numeric, atol=1e-6)
 
 
 def test_the_solver_finds_scipys_minimum_within_bounds():
-    rig, problem = load_hand_model().rig, small_problem()
+    rig = load_hand_model().rig
+    problem, start = small_problem()
 
     def residuals(unknowns):
         squared = problem.precisions * ((joints_of(unknowns) - problem.targets) ** 2).sum(axis=1)
         softened = np.sqrt(2 / (1 + np.sqrt(1 + squared / 9)) * problem.precisions)[:, None]
         offsets = softened * (joints_of(unknowns) - problem.targets)
-        return np.concatenate([offsets.ravel(), 3 * (unknowns[6:] - problem.prior_centre)])
+        return np.concatenate([offsets.ravel(), 3 * (unknowns[6:] - problem.prior.mean)])
 
-    bounds = np.r_[[-1] * 6, problem.lower], np.r_[[1] * 6, problem.upper]
-    reference = least_squares(residuals, np.r_[np.zeros(6), problem.prior_centre], bounds=bounds)
-    solution = solver.solve(rig, problem, np.eye(3), np.zeros(3), problem.prior_centre, 20)
+    bounds = np.r_[[-1] * 6, problem.prior.lower], np.r_[[1] * 6, problem.prior.upper]
+    reference = least_squares(residuals, np.r_[np.zeros(6), problem.prior.mean], bounds=bounds)
+    solution = solver.solve(rig, problem, start, 20)
     assert reference.active_mask.any()
-    assert solver.evaluate(rig, problem, *solution).cost == pytest.approx(
-        2 * reference.cost, abs=0.1
-    )
+    cost = solver.evaluate(rig, problem, solution).cost
+    assert cost == pytest.approx(2 * reference.cost, abs=0.1)
 
 
 @pytest.mark.parametrize("side", SIDES)
