@@ -4,7 +4,7 @@ VENV ?= .venv
 PYTHON ?= python3
 
 ACTIVATE = . $(VENV)/bin/activate &&
-DEVELOPMENT = train plots mano teleop dev
+DEVELOPMENT = train plots mano teleop realsense dev
 
 ifdef ROS_DISTRO
 install = $(PYTHON) scripts/install_dependencies --venv $(VENV) $(1)

@@ -13,6 +13,6 @@ setup(
     install_requires=requirements("runtime"),
     extras_require={
         extra: requirements(extra)
-        for extra in ("cuda", "train", "paper", "plots", "mano", "teleop")
+        for extra in ("cuda", "train", "paper", "plots", "mano", "teleop", "realsense")
     },
 )

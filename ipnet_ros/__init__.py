@@ -11,10 +11,11 @@ if TYPE_CHECKING:
     from ipnet_ros.tracking.hand import Hand
     from ipnet_ros.tracking.tracker import HandTracker
 
-# Nothing phones home. ONNX Runtime, and the Hugging Face client that timm downloads with, report
-# usage unless these are set before they are imported.
+# Nothing phones home. These must be set before their libraries are imported: ONNX Runtime, the
+# Hugging Face client that timm downloads with, and the RealSense SDK.
 os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
 os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
+os.environ.setdefault("RS2_RUM_CLOUD_ENABLED", "0")
 
 # Lets a checkout find the generated ipnet_ros.msg.
 __path__ = extend_path(__path__, __name__)

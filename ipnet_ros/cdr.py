@@ -1,6 +1,7 @@
 """Messages as CDR bytes, which rclpy publishes and a bag stores as they are.
 
-So one piece of code serves both, and no NumPy scalar can reach rclpy's C converters, which misread them.
+So one piece of code serves both, and no NumPy scalar can reach rclpy's C converters, which
+misread them.
 """
 
 import struct
@@ -35,6 +36,7 @@ def message_type(name: str) -> Any:
 
 
 def serialise(message: Any) -> bytes:
+    """The CDR bytes of a message made with `message_type`."""
     return bytes(typestore().serialize_cdr(message, message.__msgtype__, little_endian=True))
 
 
@@ -44,17 +46,18 @@ def placeholder_points() -> list[Any]:
 
 
 def splice_points(serialised: bytes, point_lists: Iterable[np.ndarray]) -> bytes:
-    """Replaces each placeholder by an (N, 3) array, which spares making an object of each of a mesh's points.
+    """Replace each placeholder in a serialised message by an (N, 3) array of points.
 
-    A point is a multiple of 8 bytes long, so whatever follows stays aligned.
+    This spares making an object of each of a mesh's points. A point is a multiple of 8 bytes long,
+    so whatever follows stays aligned.
     """
-    *befores, tail = serialised.split(_PLACEHOLDER_BYTES)
+    *heads, tail = serialised.split(_PLACEHOLDER_BYTES)
     parts = []
-    for before, points in zip(befores, point_lists, strict=True):
-        # The list's length, 1, comes just before it, or before four bytes of padding.
-        padding = 0 if before[-4] else 4
+    for head, points in zip(heads, point_lists, strict=True):
+        # The list's length, 1, comes just before its point, or before four bytes of padding.
+        padding = 0 if head[-4] else 4
         parts += [
-            before[: -4 - padding],
+            head[: -4 - padding],
             struct.pack("<I", len(points)),
             bytes(padding),
             points.astype("<f8").tobytes(),

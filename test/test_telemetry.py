@@ -8,7 +8,8 @@ import os, sys
 
 def stop_at_onnxruntime(event, arguments):
     if event == "import" and arguments[0] == "onnxruntime":
-        print(os.getenv("ORT_DISABLE_TELEMETRY"), os.getenv("HF_HUB_DISABLE_TELEMETRY"), flush=True)
+        names = ("ORT_DISABLE_TELEMETRY", "HF_HUB_DISABLE_TELEMETRY", "RS2_RUM_CLOUD_ENABLED")
+        print(*map(os.getenv, names), flush=True)
         os._exit(0)
 
 sys.addaudithook(stop_at_onnxruntime)
@@ -17,6 +18,7 @@ import ipnet_ros.runtime.network
 
 
 def test_telemetry_is_off_before_onnx_runtime_is_imported():
-    environment = {name: value for name, value in os.environ.items() if "TELEMETRY" not in name}
-    command = [sys.executable, "-c", PROGRAM]
-    assert subprocess.check_output(command, env=environment, text=True).split() == ["1", "1"]
+    switches = ("ORT_", "HF_", "RS2_")
+    environment = {name: os.environ[name] for name in os.environ if not name.startswith(switches)}
+    printed = subprocess.check_output([sys.executable, "-c", PROGRAM], env=environment, text=True)
+    assert printed.split() == ["1", "1", "0"]

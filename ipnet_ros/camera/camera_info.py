@@ -1,5 +1,6 @@
 """Intrinsics from a sensor_msgs CameraInfo, be it rclpy's or rosbags' of ROS 1 or 2."""
 
+import re
 from typing import Any
 
 import numpy as np
@@ -7,40 +8,51 @@ import numpy as np
 from ipnet_ros.camera.intrinsics import DISTORTION_MODELS, Intrinsics
 from ipnet_ros.errors import InputError
 
-_MODEL_ALIASES = {"": "plumb_bob", "fisheye": "equidistant", "kannala_brandt": "equidistant"}
+# What drivers and tools call each model, without case or punctuation. The digits are RealSense's
+# enumeration. Its "modified" and "inverse" models order the terms differently, which moves a
+# pixel by hundredths.
+_MODEL_LABELS = {
+    "plumb_bob": "plumbbob none pinhole radtan radialtangential opencv "
+    "brownconrady modifiedbrownconrady inversebrownconrady 0 1 2 4",
+    "rational_polynomial": "rationalpolynomial",
+    "equidistant": "equidistant equi fisheye kannalabrandt kannalabrandt4 5",
+}
+
+
+def distortion_model(label: str) -> str:
+    """Our name for a driver's or a tool's lens model. An unknown label comes back as it is."""
+    plain = re.sub(r"^(rs2_)?distortion|[^a-z0-9]", "", label.lower()) or "none"
+    return next((model for model, known in _MODEL_LABELS.items() if plain in known.split()), label)
 
 
 def decode_intrinsics(info: Any, rectified: bool = False) -> Intrinsics:
-    """Those of the image as it is sent, after its region of interest and binning.
+    """The intrinsics of the image as it is sent, after its region of interest and binning.
 
-    `rectified` is for an image that was undistorted after the driver: P describes it, and K and D do not.
+    `rectified` is for an image that was undistorted after the driver, which P describes.
     """
-    k, d, p = (
-        np.ravel(getattr(info, name if hasattr(info, name) else name.upper())).tolist()
-        for name in "kdp"
-    )
+    k, d, p = (_array_field(info, name) for name in "kdp")
     has_k, has_p = any(k[:6]), any(p[:8])
-    coefficients: tuple[float, ...]
     if has_p and (rectified or not has_k):
-        (fx, cx, fy, cy), coefficients, model = (p[0], p[2], p[5], p[6]), (), "plumb_bob"
+        fx, cx, fy, cy = p[0], p[2], p[5], p[6]
     elif has_k:
         fx, cx, fy, cy = k[0], k[2], k[4], k[5]
-        coefficients, model = (
-            ((), "plumb_bob") if rectified else _distortion(d, info.distortion_model)
-        )
     else:
         raise InputError("camera_info has neither K nor P: the camera is not calibrated")
-    roi, across, down = info.roi, info.binning_x or 1, info.binning_y or 1
+    is_distorted = has_k and not rectified
+    coefficients, model = _distortion(d if is_distorted else [], info.distortion_model)
+
+    roi = info.roi
+    binning_x, binning_y = info.binning_x or 1, info.binning_y or 1
     width, height = roi.width or info.width, roi.height or info.height
     intrinsics = Intrinsics(
-        fx / across,
-        fy / down,
-        (cx - roi.x_offset) / across,
-        (cy - roi.y_offset) / down,
-        width // across if width else None,
-        height // down if height else None,
-        coefficients,
-        model,
+        fx=fx / binning_x,
+        fy=fy / binning_y,
+        cx=(cx - roi.x_offset) / binning_x,
+        cy=(cy - roi.y_offset) / binning_y,
+        width=width // binning_x if width else None,
+        height=height // binning_y if height else None,
+        distortion=coefficients,
+        distortion_model=model,
     )
     if intrinsics.cx == intrinsics.cy == 0:
         raise InputError(
@@ -49,9 +61,16 @@ def decode_intrinsics(info: Any, rectified: bool = False) -> Intrinsics:
     return intrinsics
 
 
+def _array_field(info: Any, name: str) -> list[float]:
+    """ROS 1 spells these fields in upper case."""
+    values = getattr(info, name) if hasattr(info, name) else getattr(info, name.upper())
+    return np.ravel(values).tolist()
+
+
 def _distortion(coefficients: list[float], label: str) -> tuple[tuple[float, ...], str]:
-    """Labels are often wrong, so they only tell a fisheye from the rest; every coefficient is applied."""
-    model = _MODEL_ALIASES.get(label.lower(), label.lower())
-    if not coefficients or (model not in DISTORTION_MODELS and not any(coefficients)):
+    """The coefficients and their model. Labels are often wrong, so no coefficient is dropped."""
+    model = distortion_model(label)
+    is_unknown = model not in DISTORTION_MODELS
+    if not coefficients or (is_unknown and not any(coefficients)):
         return (), "plumb_bob"
     return tuple(coefficients), model

@@ -13,17 +13,15 @@ from ipnet_ros.camera.rvl import decode_rvl
 from ipnet_ros.errors import InputError
 
 DEPTH_ENCODINGS = {"16UC1": "u2", "mono16": "u2", "32FC1": "f4", "64FC1": "f8"}
-_QUANTISATION = struct.Struct("<4xff")
+_QUANTISATION = struct.Struct("<4xff")  # compressedDepth's header: a format, scale and offset.
 
 
 def decode_depth(message: Any) -> np.ndarray:
-    """uint16 millimetres or floating-point metres. The result may share the message's memory."""
+    """The image as uint16 millimetres or floating-point metres, maybe in the message's memory."""
     data = memoryview(message.data)
-    return (
-        _decode_compressed(message.format, data)
-        if hasattr(message, "format")
-        else _decode_raw(message, data)
-    )
+    if hasattr(message, "format"):
+        return _decode_compressed(message.format, data)
+    return _decode_raw(message, data)
 
 
 def stamp_seconds(stamp: Any) -> float:
@@ -34,7 +32,8 @@ def _pixel_type(encoding: str) -> np.dtype:
     if encoding not in DEPTH_ENCODINGS:
         raise InputError(
             f"the encoding {encoding[:40]!r} is not depth ({', '.join(DEPTH_ENCODINGS)}); "
-            "use the camera's depth topic, such as depth/image_raw, rather than a colour, infrared or colourised one"
+            "use the camera's depth topic, such as depth/image_raw, "
+            "rather than a colour, infrared or colourised one"
         )
     return np.dtype(DEPTH_ENCODINGS[encoding])
 
@@ -49,15 +48,16 @@ def _decode_raw(message: Any, data: memoryview) -> np.ndarray:
         )
     if len(data) < step * height:
         raise InputError(
-            f"the image has {len(data)} bytes of data, but {height} rows of {step} need {step * height}"
+            f"the image has {len(data)} bytes of data, "
+            f"but {height} rows of {step} need {step * height}"
         )
     sent = native.newbyteorder(">" if message.is_bigendian else "<")
-    return np.ndarray((height, width), sent, data, strides=(step, sent.itemsize)).astype(
-        native, copy=False
-    )
+    image = np.ndarray((height, width), sent, data, strides=(step, sent.itemsize))
+    return image.astype(native, copy=False)
 
 
 def _decode_compressed(label: str, data: memoryview) -> np.ndarray:
+    """`label` is the message's format, such as "16UC1; compressedDepth png"."""
     encoding, separator, transport = (part.strip() for part in label.partition(";"))
     is_float = _pixel_type(encoding).kind == "f"
     if transport == "compressedDepth rvl":
@@ -75,6 +75,7 @@ def _decode_compressed(label: str, data: memoryview) -> np.ndarray:
 
 
 def _from_inverse_depth(values: np.ndarray, scale: float, offset: float) -> np.ndarray:
+    """Floating-point depth is sent as integers, with metres = scale / (value - offset)."""
     if not (0 < scale < math.inf and math.isfinite(offset)):
         raise InputError(
             f"the compressedDepth header holds an impossible quantisation, {scale:g} and {offset:g}"
@@ -86,7 +87,8 @@ def _from_inverse_depth(values: np.ndarray, scale: float, offset: float) -> np.n
 
 
 def _decode_png(data: bytes | memoryview) -> np.ndarray:
-    # Pillow tells the size before it unpacks anything, and unlike OpenCV prints nothing for each damaged frame.
+    # Pillow tells the size before it unpacks anything, and unlike OpenCV it prints nothing
+    # for each damaged frame.
     try:
         image = PngImageFile(io.BytesIO(data))
         check_size(*image.size)

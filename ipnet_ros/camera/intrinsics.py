@@ -44,8 +44,8 @@ class Lens(NamedTuple):
 class Intrinsics:
     """Focal lengths and principal point in pixels, with (0, 0) the centre of the first pixel.
 
-    `distortion` is in OpenCV's order: k1, k2, p1, p2[, k3[, k4, k5, k6]], or k1 to k4 for "equidistant".
-    With `width` and `height`, images of any other size are refused.
+    `distortion` is in OpenCV's order: k1, k2, p1, p2[, k3[, k4, k5, k6]], or k1 to k4 for
+    "equidistant". With `width` and `height`, images of any other size are refused.
     """
 
     fx: float
@@ -82,12 +82,14 @@ class Intrinsics:
     def _check_distortion(self) -> None:
         if self.distortion_model not in DISTORTION_MODELS:
             raise InputError(
-                f"distortion model {self.distortion_model!r} is not one of {', '.join(DISTORTION_MODELS)}"
+                f"distortion model {self.distortion_model!r} is not one of "
+                f"{', '.join(DISTORTION_MODELS)}"
             )
         most = 4 if self.is_fisheye else 8
         if not all(map(math.isfinite, self.distortion)) or any(self.distortion[most:]):
             raise InputError(
-                f"{self.distortion_model} takes up to {most} finite coefficients, not {self.distortion}"
+                f"{self.distortion_model} takes up to {most} finite coefficients, "
+                f"not {self.distortion}"
             )
 
     @property
@@ -97,6 +99,11 @@ class Intrinsics:
     @property
     def is_pinhole(self) -> bool:
         return not self.is_fisheye and not any(self.distortion)
+
+    @property
+    def matrix(self) -> np.ndarray:
+        """The 3 x 3 camera matrix K."""
+        return np.array([[self.fx, 0, self.cx], [0, self.fy, self.cy], [0, 0, 1]])
 
     @cached_property
     def lens(self) -> Lens:
@@ -108,21 +115,17 @@ class Intrinsics:
     def project(self, points: ArrayLike) -> np.ndarray:
         """Pixels (..., 2) of points (..., 3); NaN behind the camera."""
         points = np.asarray(points, np.float64)
-        return _project(self.lens, np.array(points.reshape(-1, 3), order="C")).reshape(
-            *points.shape[:-1], 2
-        )
+        flat_points = np.array(points.reshape(-1, 3), order="C")
+        return _project(self.lens, flat_points).reshape(*points.shape[:-1], 2)
 
     def unproject(self, pixels: ArrayLike, z: ArrayLike) -> np.ndarray:
         """Points (..., 3) seen at pixels (..., 2) with depths z."""
-        rays: np.ndarray = (np.asarray(pixels, np.float64) - (self.cx, self.cy)) / (
-            self.fx,
-            self.fy,
-        )
+        offsets = np.asarray(pixels, np.float64) - (self.cx, self.cy)
+        rays: np.ndarray = offsets / (self.fx, self.fy)
         if not self.is_pinhole and rays.size:
             rays = _undistort(self.lens, rays.reshape(-1, 1, 2)).reshape(rays.shape)
-        return (
-            np.concatenate([rays, np.ones_like(rays[..., :1])], axis=-1) * np.asarray(z)[..., None]
-        )
+        at_unit_depth = np.concatenate([rays, np.ones_like(rays[..., :1])], axis=-1)
+        return at_unit_depth * np.asarray(z)[..., None]
 
 
 def _undistort(lens: Lens, rays: np.ndarray) -> np.ndarray:

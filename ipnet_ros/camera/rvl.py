@@ -1,4 +1,4 @@
-"""Wilson's run-length, variable-length (RVL) depth code, as compressed_depth_image_transport frames it."""
+"""Wilson's run-length, variable-length (RVL) depth code, as compressedDepth frames it."""
 
 import struct
 
@@ -17,7 +17,8 @@ def decode_rvl(data: bytes | memoryview) -> np.ndarray:
         raise InputError(f"the RVL image has {len(data)} bytes, too few for its size")
     width, height = _SIZE.unpack_from(data)
     check_size(width, height)
-    words = np.frombuffer(data, "<u4", (len(data) - _SIZE.size) // 4, _SIZE.size).astype(np.int64)
+    word_count = (len(data) - _SIZE.size) // 4
+    words = np.frombuffer(data, "<u4", word_count, _SIZE.size).astype(np.int64)
     image = np.zeros((height, width), np.uint16)
     if not _unpack(words, image.reshape(-1)):
         raise InputError(
@@ -28,7 +29,10 @@ def decode_rvl(data: bytes | memoryview) -> np.ndarray:
 
 @kernel
 def _read_number(words: np.ndarray, nibble: int) -> tuple[int, int]:
-    """The number at a nibble, or -1, and the nibble after it. Each has 3 bits of value under a "more" bit."""
+    """The number that starts at a nibble, or -1 if it is damaged, and the nibble after it.
+
+    Each nibble has three bits of the number, lowest first, and a top bit that says more follow.
+    """
     number = 0
     for shift in range(0, 33, 3):
         if nibble >= 8 * len(words):
@@ -43,6 +47,11 @@ def _read_number(words: np.ndarray, nibble: int) -> tuple[int, int]:
 
 @kernel
 def _unpack(words: np.ndarray, pixels: np.ndarray) -> bool:
+    """Fill `pixels`, and return whether the code was whole.
+
+    The code repeats: a count of zeros, a count of measured pixels, and for each of those its
+    difference from the one before, with the sign in the lowest bit.
+    """
     nibble = filled = value = 0
     while filled < len(pixels):
         zeros, nibble = _read_number(words, nibble)

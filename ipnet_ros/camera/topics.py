@@ -5,7 +5,9 @@ from importlib.resources import files
 
 import yaml
 
-IMAGE, COMPRESSED_IMAGE = "sensor_msgs/msg/Image", "sensor_msgs/msg/CompressedImage"
+IMAGE = "sensor_msgs/msg/Image"
+COMPRESSED_IMAGE = "sensor_msgs/msg/CompressedImage"
+CAMERA_INFO = "sensor_msgs/msg/CameraInfo"
 COMPRESSED_DEPTH = "/compressedDepth"
 
 
@@ -16,10 +18,12 @@ def camera_presets() -> dict[str, str]:
 
 
 def raw_topic(topic: str) -> str:
+    """The uncompressed twin of a compressedDepth topic; any other topic as it is."""
     return topic.removesuffix(COMPRESSED_DEPTH)
 
 
 def camera_info_topic(depth_topic: str) -> str:
+    """The CameraInfo topic beside a depth topic."""
     folder, slash, _ = raw_topic(depth_topic).rpartition("/")
     return f"{folder}{slash}camera_info"
 
@@ -31,7 +35,7 @@ def is_from_driver(topic: str, camera: str = "auto") -> bool:
 
 
 def may_be_depth(topic: str, type_name: str) -> bool:
-    """By name and type alone, for listing choices; only a message's encoding settles it."""
+    """Whether a topic's name and type suggest depth. Only a message's encoding settles it."""
     if type_name == COMPRESSED_IMAGE:
         return topic.endswith(COMPRESSED_DEPTH) and may_be_depth(raw_topic(topic), IMAGE)
     return type_name == IMAGE and ("depth" in topic.lower() or is_from_driver(topic))

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Option
 
-from ipnet_ros.cli.options import say
+from ipnet_ros.cli.options import warn
 
 if TYPE_CHECKING:
     from ipnet_ros.datasets.public.dataset import Dataset
@@ -21,6 +21,7 @@ Setup = Annotated[
 
 
 def key(name: str) -> str:
+    """The catalogue's key for a data set, however the user spelt its name."""
     from ipnet_ros.datasets.public.catalogue import dataset_key
 
     return dataset_key(name)
@@ -28,4 +29,4 @@ def key(name: str) -> str:
 
 def warn_of(dataset: "Dataset") -> None:
     for remark in dataset.remarks:
-        say(f"warning: {remark}")
+        warn(remark)

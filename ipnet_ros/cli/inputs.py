@@ -3,26 +3,40 @@
 from pathlib import Path
 from typing import Annotated
 
-import typer
 from typer import Option
 
 from ipnet_ros.errors import OptionError
 
-Input = Annotated[
-    Path,
-    typer.Argument(metavar="INPUT", help="A folder of depth images, a rosbag2 or a ROS 1 bag."),
-]
 Topic = Annotated[str | None, Option(help="A bag's depth topic, if it has several.")]
 CameraInfoTopic = Annotated[str | None, Option(help="Its CameraInfo, if that is not beside it.")]
 CameraInfoFile = Annotated[
     Path | None, Option(help="A calibration file to use instead of the input's.")
 ]
+CameraInfoSection = Annotated[
+    str | None, Option(help="The camera to take from a calibration file with several, as in cam1.")
+]
 Rectified = Annotated[
     bool, Option("--rectified", help="The images are undistorted: use P, not K and D.")
 ]
 Pattern = Annotated[str | None, Option(help="Which of a folder's files to read, as in 'depth_*'.")]
-Fps = Annotated[float, Option(help="The rate that stamps a folder's images.")]
-DepthScale = Annotated[float, Option(help="Metres per unit of 16-bit depth.")]
+Fps = Annotated[
+    float | None,
+    Option(
+        help="The frame rate of a camera, or of a folder's images.",
+        show_default="the times in the files' names, or 30",
+    ),
+]
+DepthScale = Annotated[
+    float | None,
+    Option(
+        help="Metres per unit of depth.",
+        show_default="the input's own, or 0.001 for integers and 1 for floats",
+    ),
+]
+Mirrored = Annotated[bool, Option("--mirrored", help="The images are flipped left to right.")]
+Radial = Annotated[
+    bool, Option("--radial", help="Depth is measured along each ray, not along the optical axis.")
+]
 OnlySide = Annotated[str, Option(help="any, left or right.")]
 Workspace = Annotated[
     str, Option(metavar="BOX", help="Follow hands only in x,y,z,x,y,z: min, then max.")
@@ -42,7 +56,7 @@ def shipped_weights() -> list[Path]:
 
 
 def boxes(workspace: str, excluded: list[str] | None) -> dict[str, list[float]]:
-    """As `HandTracker`'s keywords."""
+    """The --workspace and --excluded options, as `HandTracker`'s keywords."""
     return {
         "workspace": _box("--workspace", workspace) if workspace else [],
         "excluded": [number for box in excluded or () for number in _box("--excluded", box)],
@@ -56,6 +70,7 @@ def _box(name: str, text: str) -> list[float]:
         numbers = []
     if len(numbers) != 6:
         raise OptionError(
-            f"{name} takes min x,y,z and max x,y,z in metres, as in -0.3,-0.3,0.2,0.3,0.3,1; not {text!r}"
+            f"{name} takes min x,y,z and max x,y,z in metres, "
+            f"as in -0.3,-0.3,0.2,0.3,0.3,1; not {text!r}"
         )
     return numbers

@@ -1,4 +1,4 @@
-"""What the commands share. Results go to standard output; progress and remarks go to standard error."""
+"""What the commands share. Results go to standard output, and all else to standard error."""
 
 import json
 import sys
@@ -23,6 +23,30 @@ def say(remark: str) -> None:
     print(remark, file=sys.stderr)
 
 
+def warn(warning: str) -> None:
+    say(f"warning: {warning}")
+
+
+@contextmanager
+def announce_compiling() -> Iterator[None]:
+    """Explain the wait, once, if numba compiles a loop that is not in its cache."""
+    from numba.core import event
+
+    class Announcer(event.Listener):
+        has_spoken = False
+
+        def on_start(self, _: event.Event) -> None:
+            if not self.has_spoken:
+                say("Compiling for this computer, which can take a minute. Later starts are quick.")
+            self.has_spoken = True
+
+        def on_end(self, _: event.Event) -> None:
+            return
+
+    with event.install_listener("numba:compile", Announcer()):
+        yield
+
+
 @contextmanager
 def progress_bar(description: str, total: float | None) -> Iterator[Callable[..., None]]:
     """Yield `advance(amount=1, note="")`. The bar is drawn on a terminal only."""
@@ -35,9 +59,15 @@ def progress_bar(description: str, total: float | None) -> Iterator[Callable[...
         MofNCompleteColumn(),
         TextColumn("{task.fields[note]}", markup=False),
     )
-    with Progress(
-        *columns, console=console, transient=True, disable=not console.is_terminal
-    ) as progress:
+    # Rich would otherwise send results that are printed under the bar to standard error.
+    progress = Progress(
+        *columns,
+        console=console,
+        transient=True,
+        disable=not console.is_terminal,
+        redirect_stdout=False,
+    )
+    with progress:
         task = progress.add_task(description, total=total, note="")
         yield lambda amount=1, note="": progress.update(task, advance=amount, note=note)
 
@@ -63,17 +93,15 @@ def print_figures(figures: Mapping[str, Any], as_json: bool) -> None:
         return
     if figures and all(isinstance(row, Mapping) for row in figures.values()):
         columns = list(dict.fromkeys(column for row in figures.values() for column in row))
-        rows = [
-            ["", *columns],
-            *([name, *(_cell(row.get(c)) for c in columns)] for name, row in figures.items()),
-        ]
+        rows = [["", *columns]]
+        for name, row in figures.items():
+            rows.append([name, *(_cell(row.get(column)) for column in columns)])
     else:
         rows = [[name, _cell(value)] for name, value in figures.items()]
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
     for row in rows:
-        print(
-            "  ".join(cell.ljust(width) for cell, width in zip(row, widths, strict=True)).rstrip()
-        )
+        cells = [cell.ljust(width) for cell, width in zip(row, widths, strict=True)]
+        print("  ".join(cells).rstrip())
 
 
 def _cell(value: Any) -> str:

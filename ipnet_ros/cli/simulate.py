@@ -8,7 +8,7 @@ from typing import Annotated
 import typer
 
 from ipnet_ros.atomic import staged
-from ipnet_ros.cli.options import progress_bar, say
+from ipnet_ros.cli.options import announce_compiling, progress_bar, say
 from ipnet_ros.cli.output_rule import check_outputs
 from ipnet_ros.errors import OptionError
 
@@ -45,7 +45,7 @@ def simulate(
         bool, typer.Option("--overwrite", help="Replace the video if it exists.")
     ] = False,
 ) -> None:
-    """Write a simulated recording that `ipnet track` can read, with the true joints beside it."""
+    """Write a simulated recording for `ipnet track`, with the true joints beside it."""
     from ipnet_ros.hand.skeleton import SIDES
     from ipnet_ros.outputs.drawing import colour_depth
     from ipnet_ros.outputs.folder_writer import FolderWriter
@@ -61,8 +61,10 @@ def simulate(
     check_outputs(files=[video], folders=[folder], overwrite=overwrite)
     if video:
         check_video_path(video)
-    sequence = Sequence(seed, script, sides, sensor, object_name=object_name)
+
     with ExitStack() as stack:
+        stack.enter_context(announce_compiling())
+        sequence = Sequence(seed, script, sides, sensor, object_name=object_name)
         draft = stack.enter_context(staged(folder))
         film = None
         if video:

@@ -1,7 +1,9 @@
 """`ipnet track`."""
 
 import sys
-from contextlib import closing
+from collections.abc import Callable
+from contextlib import ExitStack
+from dataclasses import asdict
 from enum import Enum
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -14,9 +16,11 @@ from ipnet_ros.cli.options import (
     AsJson,
     ExitStatus,
     Overwrite,
+    announce_compiling,
     print_figures,
     progress_bar,
     say,
+    warn,
 )
 from ipnet_ros.cli.output_rule import check_outputs
 from ipnet_ros.stopping import stop_signals
@@ -32,7 +36,13 @@ class Smoothing(str, Enum):
 
 
 def track(
-    path: inputs.Input,
+    source_name: Annotated[
+        str,
+        typer.Argument(
+            metavar="SOURCE",
+            help="A folder of depth images, an NPY or NPZ stack, a bag, realsense[:SERIAL] or sim.",
+        ),
+    ],
     output: Annotated[
         list[Path] | None, Option("--output", "-o", help="A .jsonl or .csv file; may be repeated.")
     ] = None,
@@ -49,10 +59,14 @@ def track(
     topic: inputs.Topic = None,
     camera_info_topic: inputs.CameraInfoTopic = None,
     camera_info: inputs.CameraInfoFile = None,
+    camera_info_section: inputs.CameraInfoSection = None,
     rectified: inputs.Rectified = False,
     pattern: inputs.Pattern = None,
-    fps: inputs.Fps = 30,
-    depth_scale: inputs.DepthScale = 0.001,
+    fps: inputs.Fps = None,
+    depth_scale: inputs.DepthScale = None,
+    mirrored: inputs.Mirrored = False,
+    radial: inputs.Radial = False,
+    frames: Annotated[int | None, Option(min=1, help="Stop after this many frames.")] = None,
     max_hands: Annotated[int, Option(help="The most hands to report.")] = 2,
     side: inputs.OnlySide = "any",
     workspace: inputs.Workspace = "",
@@ -70,24 +84,40 @@ def track(
     overwrite: Overwrite = False,
     as_json: AsJson = False,
 ) -> None:
-    """Track the hands in a recording. Without an output or --json, JSON Lines go to standard output.
+    """Track the hands that a camera or a recording shows.
 
-    The exit status is 3 if part of the input was unreadable, and 130 after Ctrl-C. The outputs keep what was tracked.
+    Without an output or --json, JSON Lines go to standard output. The exit status is 3 if part of
+    the input was unreadable, and 130 after Ctrl-C. The outputs then keep what was tracked.
     """
-    from ipnet_ros.outputs.processing import Outputs, process
-    from ipnet_ros.sources.opening import open_recording
-    from ipnet_ros.sources.recording import ReadOptions
+    from ipnet_ros.outputs.processing import process
+    from ipnet_ros.outputs.writers import Outputs
+    from ipnet_ros.sources.opening import open_source
+    from ipnet_ros.sources.options import ReadOptions
     from ipnet_ros.tracking.tracker import HandTracker
 
     stream = None if output or video or bag or as_json else sys.stdout
     outputs = Outputs(output or (), video, bag, namespace, stream)
-    read = (path, camera_info, weights, detector_weights, mano_path)
+    read = (Path(source_name), camera_info, weights, detector_weights, mano_path)
     check_outputs(files=outputs.files, folders=[bag], inputs=read, overwrite=overwrite)
     reading = ReadOptions(
-        fps, pattern, topic, camera_info_topic, camera_info, rectified, depth_scale
+        fps=fps,
+        pattern=pattern,
+        topic=topic,
+        camera_info_topic=camera_info_topic,
+        camera_info=camera_info,
+        camera_info_section=camera_info_section,
+        rectified=rectified,
+        depth_scale=depth_scale,
+        mirrored=mirrored,
+        radial=radial,
     )
-    with closing(open_recording(path, reading)) as recording:
-        outputs.check(recording)
+
+    with ExitStack() as stack:
+        stack.enter_context(announce_compiling())
+        # Until tracking starts, Ctrl-C takes effect at once, so `is_stopped` comes later.
+        source = open_source(source_name, reading, should_stop=lambda: is_stopped())
+        stack.callback(source.close)
+        outputs.check(source)
         tracker = HandTracker(
             max_hands=max_hands,
             side=side,
@@ -100,33 +130,40 @@ def track(
             mano_path=mano_path,
             smoothing=smoothing is Smoothing.LIVE,
         )
-        with (
-            stop_signals() as is_stopped,
-            progress_bar("Tracking", recording.frame_count) as advance,
-        ):
-            result = process(
-                recording, tracker, outputs, smoothing is Smoothing.LAG_FREE, advance, is_stopped
-            )
-    _report(result, recording.source, as_json)
+        for remark in source.remarks:
+            say(remark)
+        is_stopped: Callable[[], bool] = stack.enter_context(stop_signals())
+        total = min(filter(None, (frames, source.frame_count)), default=None)
+        result = process(
+            source,
+            tracker,
+            outputs,
+            lag_free=smoothing is Smoothing.LAG_FREE,
+            max_frames=frames,
+            on_frame=stack.enter_context(progress_bar("Tracking", total)),
+            on_warning=warn,
+            should_stop=is_stopped,
+        )
+    _report(result, source.name, as_json)
 
 
-def _report(result: "Result", source: str, as_json: bool) -> None:
+def _report(result: "Result", source_name: str, as_json: bool) -> None:
+    """Say how the run went, and exit with the status for that."""
     faults = result.faults
     if as_json:
-        figures = {
-            name: getattr(result, name)
-            for name in ("frames", "frames_with_hands", "seconds", "finished")
-        }
-        print_figures({"source": source, **figures, "faults": faults.count}, as_json=True)
+        figures = {"source": source_name, **asdict(result), "faults": faults.count}
+        print_figures(figures, as_json=True)
     for fault in faults.first:
-        say(f"warning: {fault}")
-    summary = f"{result.frames} frames of {source} in {result.seconds:.1f} s, {result.frames_with_hands} with hands"
+        warn(fault)
+    summary = (
+        f"{result.frames} frames of {source_name} in {result.seconds:.1f} s, "
+        f"{result.frames_with_hands} with hands"
+    )
     if not result.finished:
         say(f"Interrupted after {summary}")
         raise typer.Exit(ExitStatus.INTERRUPTED)
     if faults.count:
-        say(
-            f"Incomplete input ({faults.count} {'fault' if faults.count == 1 else 'faults'}): tracked {summary}"
-        )
+        noun = "fault" if faults.count == 1 else "faults"
+        say(f"Incomplete input ({faults.count} {noun}): tracked {summary}")
         raise typer.Exit(ExitStatus.INCOMPLETE_INPUT)
     say(f"Tracked {summary}")

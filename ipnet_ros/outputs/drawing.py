@@ -1,4 +1,4 @@
-"""Pictures of depth with what the tracker saw in it. Images are uint8 (height, width, 3) in OpenCV's BGR order."""
+"""Pictures of depth with what the tracker saw in it, as uint8 (height, width, 3) in BGR order."""
 
 from collections.abc import Iterable
 from typing import TYPE_CHECKING
@@ -31,7 +31,7 @@ _SUBPIXEL_BITS = 4
 
 
 def _shades() -> np.ndarray:
-    """The colour-map index of each depth in millimetres. The range is fixed, so that a video does not flicker."""
+    """The colour map's index for each millimetre. The range is fixed, so videos do not flicker."""
     millimetres = np.clip(np.arange(2**16), _NEAR_MM, _FAR_MM)
     shades = 255 - 200 * np.log(millimetres / _NEAR_MM) / np.log(_FAR_MM / _NEAR_MM)
     shades[[0, -1]] = 0
@@ -40,11 +40,15 @@ def _shades() -> np.ndarray:
 
 _SHADES = _shades()
 _STEPS_PER_SLOPE = 16
+# The brightness of a surface, by its slope in steps.
 _LIGHT = (90 + 165 / np.hypot(1, np.arange(256) / (2 * _STEPS_PER_SLOPE))).astype(np.uint8)
 
 
 def colour_depth(depth: np.ndarray) -> np.ndarray:
-    """Near is pale, far is dark blue and invalid is black. `depth` is uint16 millimetres or floating-point metres."""
+    """Colour uint16 millimetres or floating-point metres: near is pale, far is dark blue.
+
+    Pixels without a measurement are black.
+    """
     if depth.dtype.kind == "f":
         depth = np.where((depth > 0) & (depth < 65), depth * 1000 + 0.5, 0).astype(np.uint16)
     colours = cv2.applyColorMap(_SHADES.take(depth), cv2.COLORMAP_OCEAN)
@@ -54,14 +58,12 @@ def colour_depth(depth: np.ndarray) -> np.ndarray:
 def _relief(millimetres: np.ndarray) -> np.ndarray:
     """Darkens surfaces that turn away from the camera, so that fingers show against the palm."""
     depth = cv2.blur(millimetres.astype(np.float32), (3, 3))
-    step = cv2.magnitude(
-        cv2.Sobel(depth, -1, 1, 0, scale=1 / 8), cv2.Sobel(depth, -1, 0, 1, scale=1 / 8)
-    )
+    step_x = cv2.Sobel(depth, -1, 1, 0, scale=1 / 8)
+    step_y = cv2.Sobel(depth, -1, 0, 1, scale=1 / 8)
+    step = cv2.magnitude(step_x, step_y)
     # A pixel is about depth / width across, on the usual lenses.
-    slope = cv2.convertScaleAbs(
-        cv2.divide(step, depth + 1, scale=depth.shape[1] * _STEPS_PER_SLOPE)
-    )
-    return cv2.LUT(slope, _LIGHT)
+    slope = cv2.divide(step, depth + 1, scale=depth.shape[1] * _STEPS_PER_SLOPE)
+    return cv2.LUT(cv2.convertScaleAbs(slope), _LIGHT)
 
 
 def draw_skeleton(image: np.ndarray, joints: np.ndarray, intrinsics: "Intrinsics") -> None:
@@ -93,6 +95,7 @@ def draw_frame(
     crops: Iterable["Crop"] = (),
     objects: Iterable["HeldObject"] = (),
 ) -> np.ndarray:
+    """The coloured depth with each crop's outline, object's box and hand's skeleton."""
     image = colour_depth(depth)
     for crop in crops:
         if corners := _fixed_point_pixels(crop.outline(), intrinsics):
@@ -139,7 +142,7 @@ def _thickness(image: np.ndarray) -> int:
 def _fixed_point_pixels(
     points: np.ndarray, intrinsics: "Intrinsics"
 ) -> list[tuple[int, int]] | None:
-    """None when a point is at or behind the lens, where it has no pixel."""
+    """The points' pixels in OpenCV's fixed point, or None if one is at or behind the lens."""
     if not (np.isfinite(points).all() and (points[:, 2] > 0.01).all()):
         return None
     pixels = np.clip(intrinsics.project(points), -(2**14), 2**14) * 2**_SUBPIXEL_BITS

@@ -1,4 +1,4 @@
-"""Hands as JSON Lines and CSV. Each frame is flushed, so that even a killed run leaves whole lines."""
+"""Hands as JSON Lines and CSV. Each frame is flushed, so even a killed run leaves whole lines."""
 
 import csv
 import json
@@ -9,7 +9,7 @@ import numpy as np
 from ipnet_ros.hand.angles import ANGLE_NAMES
 from ipnet_ros.hand.skeleton import JOINT_NAMES, WRIST
 from ipnet_ros.outputs.messages.hands import HandPoser, PosedHand
-from ipnet_ros.sources.recording import TrackedFrame
+from ipnet_ros.outputs.tracked_frame import TrackedFrame
 from ipnet_ros.tracking.hand import Hand
 
 _DECIMALS = 6

@@ -1,1 +1,1 @@
-"""Where depth frames come from: folders and bags."""
+"""Where depth frames come from: folders, bags, a RealSense camera and the simulator."""

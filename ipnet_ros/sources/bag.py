@@ -1,7 +1,7 @@
 """The depth frames of a bag."""
 
-import re
-from collections.abc import Iterator
+from collections.abc import Callable, Collection, Iterator
+from contextlib import ExitStack, suppress
 from itertools import islice
 from pathlib import Path
 from typing import Any
@@ -9,154 +9,114 @@ from typing import Any
 import numpy as np
 
 from ipnet_ros.camera.camera_info import decode_intrinsics
-from ipnet_ros.camera.image_message import DEPTH_ENCODINGS, decode_depth
+from ipnet_ros.camera.image_message import decode_depth
 from ipnet_ros.camera.intrinsics import Intrinsics
-from ipnet_ros.camera.topics import (
-    COMPRESSED_IMAGE,
-    IMAGE,
-    camera_info_topic,
-    may_be_depth,
-    raw_topic,
-)
 from ipnet_ros.errors import InputError
-from ipnet_ros.sources.bag_reader import BagReader
-from ipnet_ros.sources.calibration import read_calibration
-from ipnet_ros.sources.recording import Faults, MessageSink, ReadOptions, RecordedFrame, Recording
+from ipnet_ros.sources.bag_reader import BagMessage, BagReader
+from ipnet_ros.sources.bag_topics import choose_depth_topic, choose_info_topic
+from ipnet_ros.sources.calibration import CalibrationFile
+from ipnet_ros.sources.correction import corrected
+from ipnet_ros.sources.options import ReadOptions
+from ipnet_ros.sources.realsense_bag import is_sdk_topic, stated_unit, unit_topics
+from ipnet_ros.sources.source import DEFAULT_FPS, DEFAULT_FRAME_ID, Faults, Frame, Source
 
-CAMERA_INFO = "sensor_msgs/msg/CameraInfo"
-_FRAMES_FOR_RATE = 16
+_SURVEYED_MESSAGES = 16
 
 
-class BagRecording(Recording):
+class BagSource(Source):
+    """One depth topic. Each frame takes the newest calibration and unit, or else the first.
+
+    If `on_message` is set, it is given every message of the bag as `frames` passes it.
+    """
+
     def __init__(self, path: Path, options: ReadOptions) -> None:
-        self.path, self.options = path, options
+        options.refuse("pattern", because=f"{path} is a bag")
+        self._options = options
+        self._calibration = CalibrationFile.from_options(options)
+        self.on_message: Callable[[BagMessage], None] | None = None
         self.bag = BagReader(path)
-        try:
-            self.source = self._choose_depth_topic()
-            self._info_topic = None if options.camera_info else self._choose_info_topic()
-            self._first_intrinsics = self._read_first_intrinsics()
-        except BaseException:
-            self.close()
-            raise
-        self.frame_count = sum(
-            each.msgcount for each in self.bag.connections if each.topic == self.source
-        )
-        times = [
-            time
-            for _, time, _ in islice(self.bag.messages(Faults(), [self.source]), _FRAMES_FOR_RATE)
-        ]
-        period = float(np.median(np.diff(times))) / 10**9 if len(times) > 1 else 0
-        self.fps = round(1 / period, 2) if 1e-3 < period <= 1 else options.fps
+        with ExitStack() as on_error:
+            on_error.callback(self.close)
+            self.name = choose_depth_topic(self.bag, options.topic)
+            self.frame_count = self.bag.message_counts[self.name]
+            self._info_topic = ""
+            self._first_intrinsics = None
+            if not self._calibration:
+                self._info_topic = choose_info_topic(self.bag, self.name, options.camera_info_topic)
+                self._first_intrinsics = self._read_first_intrinsics()
+            self._unit_topics = unit_topics(self.name, self.bag.connections)
+            units = (stated_unit(message) for _, message in self._survey(self._unit_topics))
+            self._first_unit = next(filter(None, units), None)
+            self._survey_times()
+            on_error.pop_all()
 
-    def frames(self, faults: Faults, copy: MessageSink | None = None) -> Iterator[RecordedFrame]:
-        # Frames that were recorded before the first camera_info take that one; later frames take the newest.
-        intrinsics = self._first_intrinsics
-        topics = None if copy else [self.source, self._info_topic or self.source]
-        for connection, time, data in self.bag.messages(faults, topics):
-            if copy:
-                copy(connection, time, data)
+    def frames(self, faults: Faults) -> Iterator[Frame]:
+        intrinsics, unit = self._first_intrinsics, self._first_unit
+        topics = None if self.on_message else {self.name, self._info_topic, *self._unit_topics}
+        for stored in self.bag.messages(faults, topics):
+            if self.on_message:
+                self.on_message(stored)
+            topic = stored.connection.topic
             try:
-                if connection.topic == self._info_topic:
-                    intrinsics = decode_intrinsics(
-                        self.bag.deserialise(connection, data), self.options.rectified
-                    )
-                elif connection.topic == self.source:
-                    message = self.bag.deserialise(connection, data)
-                    image = self.options.depth_frame(decode_depth(message), intrinsics)
-                    stamp = message.header.stamp
-                    yield RecordedFrame(
-                        image, stamp.sec * 10**9 + stamp.nanosec, time, message.header.frame_id
-                    )
+                if topic == self.name:
+                    yield self._frame(stored, intrinsics, stored.depth_unit or unit)
+                elif topic == self._info_topic:
+                    intrinsics = self._intrinsics(stored)
+                elif topic in self._unit_topics:
+                    unit = stated_unit(self.bag.deserialise(stored)) or unit
             except InputError as error:
-                faults.add(f"{connection.topic} at {time / 10**9:.3f} s: {error}")
+                faults.add(f"{stored.place}: {error}")
 
     def close(self) -> None:
         self.bag.close()
 
-    def _topics(self, *type_names: str) -> dict[str, str]:
-        return {
-            each.topic: each.msgtype
-            for each in self.bag.connections
-            if each.msgtype in type_names and each.msgcount
-        }
+    def _frame(
+        self, stored: BagMessage, intrinsics: Intrinsics | None, unit: float | None
+    ) -> Frame:
+        message = self.bag.deserialise(stored)
+        raw = decode_depth(message)
+        if self._calibration:
+            # A unit in the file is for images on disk. A message's encoding gives its own.
+            intrinsics = self._calibration.camera(raw.shape).intrinsics
+        assert intrinsics
+        image = corrected(raw, intrinsics, self._options, unit)
+        stamp_ns = _header_ns(message) if self._has_stamps else stored.received_ns
+        # The RealSense SDK keeps its format's version in frame_id.
+        is_version = is_sdk_topic(self.name) and self.bag.is_ros1
+        frame_id = DEFAULT_FRAME_ID if is_version else message.header.frame_id
+        return Frame(image, stamp_ns, stored.received_ns, frame_id)
 
-    def _named(self, wanted: str, topics: dict[str, str], kind: str) -> str:
-        for topic in topics:
-            if topic.lstrip("/") == wanted.lstrip("/"):
-                return topic
-        raise InputError(
-            f"{self.path} has no {kind} on {wanted}; it has them on: {_listed(topics)}"
-        )
-
-    def _choose_depth_topic(self) -> str:
-        images = self._topics(IMAGE, COMPRESSED_IMAGE)
-        if self.options.topic:
-            return self._named(self.options.topic, images, "images")
-        encodings = {topic: self._first_encoding(topic) for topic in images}
-        named = [topic for topic in images if may_be_depth(topic, images[topic])]
-        found = [topic for topic in named if encodings[topic] in (*DEPTH_ENCODINGS, None)]
-        # Infrared images are mono16 too, so that encoding counts only under a depth topic's name.
-        found = found or [
-            topic for topic in images if encodings[topic] in DEPTH_ENCODINGS.keys() - {"mono16"}
-        ]
-        found = [
-            topic for topic in found if topic == raw_topic(topic) or raw_topic(topic) not in found
-        ]
-        if len(found) > 1:
-            raise InputError(
-                f"{self.path} has several depth topics; choose with --topic: {_listed(found)}"
-            )
-        if not found:
-            described = [f"{topic} ({encoding})" for topic, encoding in encodings.items()]
-            raise InputError(
-                f"{self.path} has no depth topic; the images that --topic can name: {_listed(described)}"
-            )
-        return found[0]
-
-    def _first_encoding(self, topic: str) -> str | None:
-        for connection, _, data in islice(self.bag.messages(Faults(), [topic]), 1):
-            try:
-                message = self.bag.deserialise(connection, data)
-            except InputError:
-                return None
-            return (
-                message.encoding
-                if connection.msgtype == IMAGE
-                else message.format.partition(";")[0]
-            )
-        return None
-
-    def _choose_info_topic(self) -> str:
-        infos = self._topics(CAMERA_INFO)
-        if self.options.camera_info_topic:
-            return self._named(self.options.camera_info_topic, infos, "CameraInfo")
-        if (sibling := camera_info_topic(self.source)) in infos:
-            return sibling
-        # Any other would be a guess: the colour camera's calibration gives plausible and wrong positions.
-        stream = re.match(r".*depth[^/]*/", self.source, re.IGNORECASE)
-        same_stream = [topic for topic in infos if stream and topic.startswith(stream[0])]
-        if len(same_stream) != 1:
-            raise InputError(
-                f"{self.path} has no {sibling}; give a file with --camera-info, "
-                f"or choose with --camera-info-topic: {_listed(infos)}"
-            )
-        return same_stream[0]
+    def _intrinsics(self, stored: BagMessage) -> Intrinsics:
+        return decode_intrinsics(self.bag.deserialise(stored), self._options.rectified)
 
     def _read_first_intrinsics(self) -> Intrinsics:
-        if self.options.camera_info:
-            return read_calibration(self.options.camera_info, self.options.rectified)
-        faults = Faults()
-        for connection, _, data in self.bag.messages(faults, [str(self._info_topic)]):
+        cause = "no message can be read"
+        for stored in self.bag.messages(Faults(), [self._info_topic]):
             try:
-                return decode_intrinsics(
-                    self.bag.deserialise(connection, data), self.options.rectified
-                )
+                return self._intrinsics(stored)
             except InputError as error:
-                faults.add(str(error))
-        raise InputError(
-            f"{self._info_topic}: {''.join(faults.first[-1:])}; give a file with --camera-info"
-        )
+                cause = str(error)
+        raise InputError(f"{self._info_topic}: {cause}; give a file with --camera-info")
+
+    def _survey(self, topics: Collection[str]) -> Iterator[tuple[int, Any]]:
+        """The receive time and content of the first few readable messages."""
+        for stored in islice(self.bag.messages(Faults(), topics), _SURVEYED_MESSAGES):
+            with suppress(InputError):
+                yield stored.received_ns, self.bag.deserialise(stored)
+
+    def _survey_times(self) -> None:
+        """Find the frame rate, and whether the driver stamped its images."""
+        received_ns, stamps_ns = [], set()
+        for time_ns, message in self._survey([self.name]):
+            received_ns.append(time_ns)
+            stamps_ns.add(_header_ns(message))
+        period = np.median(np.diff(received_ns)) / 10**9 if len(received_ns) > 1 else 0
+        usual_fps = self._options.fps or DEFAULT_FPS
+        self.fps = round(1 / float(period), 2) if 1e-3 < period <= 1 else usual_fps
+        self._has_stamps = len(stamps_ns) > 1 or len(received_ns) <= 1
+        if not self._has_stamps:
+            self.remarks = ["The images' stamps never change, so the bag's receive times are used."]
 
 
-def _listed(topics: Any) -> str:
-    return ", ".join(sorted(topics)) or "none"
+def _header_ns(message: Any) -> int:
+    return message.header.stamp.sec * 10**9 + message.header.stamp.nanosec

@@ -10,8 +10,8 @@ from rosbags.interfaces import Connection
 from rosbags.rosbag1.reader import Header
 from rosbags.rosbag2.storage_mcap import McapReader
 
-from ipnet_ros.sources.recording import Faults
 from ipnet_ros.sources.salvage import ROS2_SUFFIXES, Messages, salvage
+from ipnet_ros.sources.source import Faults
 from ipnet_ros.sources.unpacking import check_unpacked_size
 
 

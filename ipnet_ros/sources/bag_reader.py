@@ -1,13 +1,13 @@
 """The messages of a rosbag2 or ROS 1 bag, whole or cut short."""
 
 from collections import Counter
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
 from contextlib import ExitStack, suppress
 from dataclasses import dataclass, field
 from functools import cache
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import Any
+from typing import Any, NamedTuple
 
 import yaml
 import zstandard
@@ -18,12 +18,25 @@ from rosbags.typesys.store import Typestore
 from ipnet_ros.cdr import typestore
 from ipnet_ros.errors import InputError
 from ipnet_ros.sources.bag_file import BagFile
-from ipnet_ros.sources.recording import Faults, natural_order
-from ipnet_ros.sources.salvage import Messages
+from ipnet_ros.sources.file_names import natural_order
+from ipnet_ros.sources.realsense_bag import split_trailing_unit
+from ipnet_ros.sources.source import Faults
 from ipnet_ros.sources.unpacking import unpack_message
 
 ROS1_ENDINGS = (".bag", ".active")
 ROS2_ENDINGS = (".mcap", ".db3", ".mcap.zstd", ".db3.zstd")
+
+
+class BagMessage(NamedTuple):
+    connection: Connection
+    received_ns: int
+    data: bytes
+    depth_unit: float | None = None  # Metres per unit, if the RealSense SDK appended it.
+
+    @property
+    def place(self) -> str:
+        """Where in the bag it is, for a fault."""
+        return f"{self.connection.topic} at {self.received_ns / 10**9:.3f} s"
 
 
 class BagReader:
@@ -34,7 +47,7 @@ class BagReader:
     """
 
     def __init__(self, path: Path) -> None:
-        self._path = path
+        self.path = path
         self.is_ros1 = path.is_file() and path.name.endswith(ROS1_ENDINGS)
         metadata = _read_metadata(path / "metadata.yaml")
         with ExitStack() as stack:
@@ -51,24 +64,28 @@ class BagReader:
             stored_counts[connection.topic] += connection.msgcount
         self.message_counts = stored_counts | metadata.message_counts  # The larger, by topic.
 
-    def messages(self, faults: Faults, topics: Collection[str] | None = None) -> Messages:
+    def messages(
+        self, faults: Faults, topics: Collection[str] | None = None
+    ) -> Iterator[BagMessage]:
         """The unpacked messages on `topics`, or on all. Whatever is missing goes to `faults`."""
         read_counts: Counter[str] = Counter()
         for file in self._files:
-            for connection, time_ns, data in file.messages(faults, topics):
+            for connection, received_ns, data in file.messages(faults, topics):
                 read_counts[connection.topic] += 1
+                stored = BagMessage(connection, received_ns, data)
                 try:
-                    yield connection, time_ns, data if self.is_ros1 else unpack_message(data)
+                    yield self._unpacked(stored)
                 except InputError as error:
-                    faults.add(f"{connection.topic} at {time_ns / 10**9:.3f} s: {error}")
+                    faults.add(f"{stored.place}: {error}")
         for topic, expected in self.message_counts.items():
             if (topics is None or topic in topics) and read_counts[topic] < expected:
                 faults.add(
-                    f"{self._path.name} counts {expected} messages on {topic}, "
+                    f"{self.path.name} counts {expected} messages on {topic}, "
                     f"but only {read_counts[topic]} could be read"
                 )
 
-    def deserialise(self, connection: Connection, data: bytes) -> Any:
+    def deserialise(self, message: BagMessage) -> Any:
+        connection, data = message.connection, message.data
         try:
             if self.is_ros1:
                 return ros1_types(connection).deserialize_ros1(data, connection.msgtype)
@@ -78,6 +95,12 @@ class BagReader:
 
     def close(self) -> None:
         self._open_files.close()
+
+    def _unpacked(self, stored: BagMessage) -> BagMessage:
+        if self.is_ros1:
+            data, unit = split_trailing_unit(stored.connection, stored.data)
+            return stored._replace(data=data, depth_unit=unit)
+        return stored._replace(data=unpack_message(stored.data))
 
 
 def ros1_types(connection: Connection) -> Typestore:
@@ -128,9 +151,12 @@ def _open(path: Path, stack: ExitStack) -> BagFile:
     if path.suffix == ".zstd":
         unpacked = Path(stack.enter_context(TemporaryDirectory()), path.stem)
         # What comes before any damage is kept, and is then read like a file that was cut short.
-        with path.open("rb") as source, unpacked.open("wb") as target:  # noqa: SIM117
-            with suppress(zstandard.ZstdError):
-                zstandard.ZstdDecompressor().copy_stream(source, target)
+        with (
+            path.open("rb") as source,
+            unpacked.open("wb") as target,
+            suppress(zstandard.ZstdError),
+        ):
+            zstandard.ZstdDecompressor().copy_stream(source, target)
         path = unpacked
     file = BagFile(path)
     stack.callback(file.close)

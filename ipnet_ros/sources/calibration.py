@@ -1,184 +1,121 @@
-"""`camera_info.yaml`: the format of ROS's camera_calibration_parsers, or a saved `topic echo` of a CameraInfo."""
+"""A calibration file, and which of its cameras took an image."""
 
-import math
+import re
 import reprlib
-from difflib import get_close_matches
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
-from types import SimpleNamespace
-from typing import Any
 
-import yaml
-
-from ipnet_ros.camera.camera_info import decode_intrinsics
-from ipnet_ros.camera.intrinsics import Intrinsics
 from ipnet_ros.errors import InputError
+from ipnet_ros.sources.calibration_camera import Camera, image_size, read_camera
+from ipnet_ros.sources.calibration_formats import MAX_BYTES, load_document
+from ipnet_ros.sources.calibration_keys import Fields, find_cameras
+from ipnet_ros.sources.options import ReadOptions
 
-CALIBRATION_NAME = "camera_info.yaml"
-MAX_CALIBRATION_BYTES = 2**16
-
-_FILE_KEYS = {
-    "width": "image_width",
-    "height": "image_height",
-    "k": "camera_matrix",
-    "d": "distortion_coefficients",
-    "r": "rectification_matrix",
-    "p": "projection_matrix",
-}
-_KEYS = (
-    *_FILE_KEYS.values(),
-    "distortion_model",
-    "binning_x",
-    "binning_y",
-    "roi",
-    "camera_name",
-    "camera_model",
-)
-_ROI_KEYS = ("x_offset", "y_offset", "width", "height")
+# How far the principal point may lie from the image's centre, as a share of the width or height.
+# Real lenses stay within a few percent, and the matrix of a similar resolution is 10% off or more.
+_LARGEST_OFFSET = 0.08
+# A file that states the size, or has a matrix for each frame, may describe a crop.
+_LARGEST_OFFSET_OF_A_CROP = 0.24
 
 
-class _Loader(yaml.BaseLoader):
-    """Leaves scalars as text, since YAML 1.1 reads 1e-05 as a string and 0640 as octal."""
+class CalibrationFile:
+    """The calibration of ROS, OpenCV, Open3D, RealSense, BOP or Kalibr, or a bare matrix.
 
-    def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Any, Any]:
-        mapping = super().construct_mapping(node, deep)
-        if len(mapping) < len(node.value):
-            keys = [key.value for key, _ in node.value]
-            raise InputError(f"{max(mapping, key=keys.count)!r} is given twice")
-        return mapping
+    Of several cameras, the one whose section's name holds `stream` is preferred.
+    """
 
+    def __init__(self, path: Path, options: ReadOptions, stream: str = "depth") -> None:
+        if not path.is_file():
+            raise InputError(f"there is no calibration file {path}; give one with --camera-info")
+        self._path = path
+        self._rectified = options.rectified
+        self._stream = stream
+        self._latest: tuple[tuple[int, ...], Camera] | None = None
+        with self._naming_the_file(), path.open("rb") as file:
+            document = load_document(file.read(MAX_BYTES + 1))
+            self._sections = {name: Fields(each) for name, each in find_cameras(document).items()}
+            if not self._sections:
+                keys = reprlib.repr(list(document))
+                raise InputError(f"there is no camera_matrix among its keys, {keys}")
+            if wanted := options.camera_info_section:
+                if wanted not in self._sections:
+                    raise InputError(f"it has no section {wanted}, only: {self._section_names()}")
+                self._sections = {wanted: self._sections[wanted]}
+            self._is_per_frame = not wanted and all(map(str.isdecimal, self._sections))
+            if len(self._sections) == 1:  # A mistake is then named before any image is read.
+                (fields,) = self._sections.values()
+                read_camera(fields, self._rectified)
 
-def read_calibration(path: Path, rectified: bool = False) -> Intrinsics:
-    if not path.is_file():
-        raise InputError(f"there is no calibration file {path}; give one with --camera-info")
-    try:
-        with path.open("rb") as file:
-            return parse_calibration(file.read(MAX_CALIBRATION_BYTES + 1), rectified)
-    except InputError as error:
-        raise InputError(f"{path}: {error}") from error
+    @staticmethod
+    def from_options(options: ReadOptions) -> "CalibrationFile | None":
+        """The file that the user gave, if any."""
+        if options.camera_info is None:
+            options.refuse("camera_info_section", because="there is no --camera-info")
+            return None
+        return CalibrationFile(options.camera_info, options)
 
+    def camera(self, image_shape: tuple[int, ...], image_name: str = "") -> Camera:
+        """The camera for an image of shape (height, width). Raises if none can have taken it."""
+        if self._latest and self._latest[0] == image_shape and not self._is_per_frame:
+            return self._latest[1]
+        height, width = image_shape[:2]
+        with self._naming_the_file():
+            camera = self._choose_camera(width, height, image_name)
+            self._check_principal_point(camera, width, height)
+        self._latest = (image_shape, camera)
+        return camera
 
-def parse_calibration(data: bytes, rectified: bool = False) -> Intrinsics:
-    entries = {
-        _FILE_KEYS.get(key.lower(), key.lower()): value for key, value in _load(data).items()
-    }
-    for key in entries.keys() - _KEYS:
-        # A misspelt distortion would otherwise pass for a lens without any.
-        for meant in get_close_matches(key, set(_KEYS) - entries.keys(), n=1, cutoff=0.85):
-            raise InputError(f"unknown key {key!r}; did you mean {meant}?")
-    if not entries.keys() & {"camera_matrix", "projection_matrix"}:
-        raise InputError(f"there is no camera_matrix among its keys, {reprlib.repr(list(entries))}")
-    k = _numbers(entries, "camera_matrix", (9,))
-    if any(k) and (any(k[6:8]) or k[3] or k[8] != 1):
-        raise InputError(f"camera_matrix must be [fx, 0, cx, 0, fy, cy, 0, 0, 1], not {k}")
-    roi, model = entries.get("roi") or {}, entries.get("distortion_model", "")
-    if not isinstance(roi, dict) or not isinstance(model, str):
-        raise InputError(
-            f"distortion_model must be a name, and roi must hold {', '.join(_ROI_KEYS)}"
-        )
-    info = SimpleNamespace(
-        k=k,
-        d=_numbers(entries, "distortion_coefficients", (0, 4, 5, 8, 12, 14)),
-        p=_numbers(entries, "projection_matrix", (12,)),
-        distortion_model=model,
-        width=_count(entries, "image_width"),
-        height=_count(entries, "image_height"),
-        binning_x=_count(entries, "binning_x"),
-        binning_y=_count(entries, "binning_y"),
-        roi=SimpleNamespace(**{key: _count(roi, key) for key in _ROI_KEYS}),
-    )
-    return decode_intrinsics(info, rectified)
+    def _camera_of_frame(self, image_name: str) -> Camera:
+        """BOP has a section for each frame, named by the number in the image's name."""
+        numbers = re.findall(r"\d+", image_name)
+        for name in (numbers[-1], str(int(numbers[-1]))) if numbers else ():
+            if name in self._sections:
+                return read_camera(self._sections[name], self._rectified)
+        raise InputError("it has no section for this frame; name one with --camera-info-section")
 
-
-def _load(data: bytes) -> dict[str, Any]:
-    if len(data) > MAX_CALIBRATION_BYTES:
-        raise InputError(f"a calibration file has at most {MAX_CALIBRATION_BYTES} bytes")
-    try:
-        # OpenCV's first line is not YAML, and `topic echo` ends each message with ---.
-        document = next(yaml.load_all(data.removeprefix(b"%YAML:1.0"), _Loader), None)
-    except yaml.reader.ReaderError as error:
-        raise InputError(
-            f"it is not UTF-8 text at byte {error.position}; save it as UTF-8"
-        ) from error
-    except yaml.MarkedYAMLError as error:
-        line = f" on line {error.problem_mark.line + 1}" if error.problem_mark else ""
-        hint = "; it has non-breaking spaces" if "\N{NO-BREAK SPACE}".encode() in data else ""
-        raise InputError(f"it is not valid YAML{line}: {error.problem}{hint}") from error
-    except (RecursionError, OverflowError, UnicodeError) as error:
-        raise InputError(f"it is not valid YAML: {error}") from error
-    if not isinstance(document, dict):
-        raise InputError("it has no `key: value` lines, such as camera_matrix")
-    return document
-
-
-def _numbers(entries: dict[str, Any], key: str, counts: tuple[int, ...]) -> list[float]:
-    if key not in entries:
-        return [0.0] * counts[0]
-    values, declared = entries[key], None
-    if isinstance(values, dict):
-        if stray := values.keys() - {"rows", "cols", "dt", "data"}:
+    def _choose_camera(self, width: int, height: int, image_name: str) -> Camera:
+        if self._is_per_frame:
+            return self._camera_of_frame(image_name)
+        sections = self._sections
+        of_this_stream = [
+            name
+            for name, fields in sections.items()
+            if self._stream in f"{name} {fields.text('rostopic')}".lower()
+        ]
+        names = of_this_stream or list(sections)
+        names = [name for name in names if image_size(sections[name]) == (width, height)] or names
+        cameras = {read_camera(sections[name], self._rectified) for name in names}
+        if len(cameras) > 1:
             raise InputError(
-                f"{key} holds {min(stray)!r}, not only rows, cols and data; check the indentation"
+                f"it has several cameras ({self._section_names()}); "
+                "choose with --camera-info-section"
             )
-        if "rows" in values and "cols" in values:
-            declared = _count(values, "rows") * _count(values, "cols")
-        values = values.get("data")
-    if not isinstance(values, list):
-        raise InputError(f"{key} needs a list of numbers under data, indented")
-    numbers = [
-        _number(key, value)
-        for row in values
-        for value in (row[:16] if isinstance(row, list) else [row])
-    ]
-    if len(numbers) not in counts:
-        expected = " or ".join(map(str, counts))
-        raise InputError(
-            f"{key} has {len(numbers)} numbers, not {expected}; check its commas and decimal points"
-        )
-    if declared not in (None, len(numbers)):
-        raise InputError(
-            f"{key} has {len(numbers)} numbers, but rows x cols says {declared}; check its decimal points"
-        )
-    return numbers
+        return cameras.pop()
 
+    def _check_principal_point(self, camera: Camera, width: int, height: int) -> None:
+        lens = camera.intrinsics
+        states_size = bool(lens.width and lens.height)
+        if camera.is_cropped or (states_size and (lens.width, lens.height) != (width, height)):
+            return  # DepthFrame refuses another size, and names both.
+        offset = max(abs(lens.cx / width - 0.5), abs(lens.cy / height - 0.5))
+        may_be_crop = states_size or self._is_per_frame
+        if offset > (_LARGEST_OFFSET_OF_A_CROP if may_be_crop else _LARGEST_OFFSET):
+            remedy = "its roi" if may_be_crop else "image_width and image_height"
+            raise InputError(
+                f"its principal point ({lens.cx:g}, {lens.cy:g}) is far from the centre of a "
+                f"{width} x {height} image, so it seems to be for another size; "
+                f"if the image is a crop, add {remedy}"
+            )
 
-def _number(key: str, text: Any) -> float:
-    try:
-        number = float(text)
-    except (TypeError, ValueError):
-        number = math.nan
-    if not math.isfinite(number):
-        raise InputError(f"{key} holds {reprlib.repr(text)}, which is not a number")
-    return number
+    def _section_names(self) -> str:
+        return ", ".join(name or "the top level" for name in list(self._sections)[:8])
 
-
-def _count(entries: dict[str, Any], key: str) -> int:
-    number = _number(key, entries.get(key, 0))
-    if not (0 <= number < 2**32 and number.is_integer()):
-        raise InputError(f"{key} must be a whole number of pixels, not {number:g}")
-    return int(number)
-
-
-def write_calibration(path: Path, intrinsics: Intrinsics, width: int, height: int) -> None:
-    fx, fy, cx, cy = intrinsics.fx, intrinsics.fy, intrinsics.cx, intrinsics.cy
-    distortion = intrinsics.distortion or (0,) * 5
-
-    def matrix(rows: int, *numbers: float) -> dict[str, Any]:
-        return {
-            "rows": rows,
-            "cols": len(numbers) // rows,
-            "data": [float(number) for number in numbers],
-        }
-
-    calibration = {
-        "image_width": width,
-        "image_height": height,
-        "camera_name": "depth",
-        "camera_matrix": matrix(3, fx, 0, cx, 0, fy, cy, 0, 0, 1),
-        "distortion_model": intrinsics.distortion_model,
-        "distortion_coefficients": matrix(1, *distortion),
-        "rectification_matrix": matrix(3, 1, 0, 0, 0, 1, 0, 0, 0, 1),
-        "projection_matrix": matrix(3, fx, 0, cx, 0, 0, fy, cy, 0, 0, 0, 1, 0),
-    }
-    path.write_text(
-        yaml.safe_dump(calibration, sort_keys=False, default_flow_style=None, width=200), "utf-8"
-    )
+    @contextmanager
+    def _naming_the_file(self) -> Iterator[None]:
+        try:
+            yield
+        except InputError as error:
+            raise InputError(f"{self._path}: {error}") from error
+        except RecursionError as error:
+            raise InputError(f"{self._path}: it is nested too deeply") from error

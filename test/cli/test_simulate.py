@@ -2,14 +2,7 @@ import json
 
 import numpy as np
 import pytest
-
-from ipnet_ros.cli.main import main
-
-
-def run(*arguments):
-    with pytest.raises(SystemExit) as stop:
-        main([str(argument) for argument in arguments])
-    return stop.value.code
+from support.commands import run
 
 
 def test_a_simulated_recording_is_tracked_to_its_truth(tmp_path):

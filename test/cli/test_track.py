@@ -6,6 +6,8 @@ import subprocess
 import sys
 import tracemalloc
 from itertools import repeat
+from pathlib import Path
+from types import SimpleNamespace
 
 import cv2
 import numpy as np
@@ -32,6 +34,7 @@ from ipnet_ros import HandTracker
 from ipnet_ros.cdr import message_type
 from ipnet_ros.cli.main import main
 from ipnet_ros.outputs.messages.geometry import Pose, Quaternion, make_points, make_transform
+from ipnet_ros.simulation.sequence import Sequence
 
 FRAMES = 30
 
@@ -215,9 +218,55 @@ def test_lag_free_smoothing_is_steadier_than_none(track, folder):
 
 
 def test_a_box_keeps_the_hand_out(track, folder):
-    assert not any(
-        frame["hands"] for frame in lines(track(folder, "--excluded", "-1,-1,0,1,1,2").out)
-    )
+    frames = lines(track(folder, "--excluded", "-1,-1,0,1,1,2").out)
+    assert [frame["hands"] for frame in frames] == [[]] * FRAMES
+
+
+def test_sim_is_the_simulator_unless_a_path_has_that_name(track, folder, tmp_path):
+    frames = lines(track("sim", "--frames", 4).out)
+    (hand,) = frames[-1]["hands"]
+    truth = Sequence(script="gestures").frame(3 / 30).hands[0]
+    assert len(frames) == 4 and mean_distance(hand["joints"], truth.joints) < 0.02
+    (tmp_path / "sim").symlink_to(folder)
+    assert lines(track("sim", "--frames", 1).out)[0]["file"] == "000000.png"
+
+
+def test_mirrored_images_give_the_true_side_and_place(track, tmp_path):
+    write_folder(tmp_path / "flipped", (frame.depth[:, ::-1] for frame in scene()), SMALL)
+    (hand,) = lines(track("flipped", "--mirrored").out)[-1]["hands"]
+    assert hand["side"] == "right"
+    assert mean_distance(hand["joints"], scene()[-1].hands[0].joints) < 0.02
+
+
+@pytest.mark.parametrize(
+    ("near_mm", "far_mm", "words"),
+    [
+        (5000, 9000, "Nothing is within"),
+        (1500, 9000, "median depth is 9 m"),
+        (0, 0, "no measurements"),
+        (900, 2000, None),
+    ],
+)
+def test_depth_that_cannot_show_a_hand_is_explained(track, tmp_path, near_mm, far_mm, words):
+    depth = np.full((SMALL.height, SMALL.width), far_mm, np.uint16)
+    depth[:40] = near_mm
+    said = track(write_folder(tmp_path / "wall", [depth] * 2, SMALL)).err
+    assert said.count("warning:") == bool(words)
+    assert (words or "0 with hands") in said
+    assert ("--depth-scale" in said) == (far_mm == 9000)
+
+
+def test_the_documented_source_can_be_tracked(tmp_path, monkeypatch):
+    page = (Path(__file__).parents[2] / "docs" / "cameras.md").read_text()
+    example = page.split("```python")[1].split("```")[0]
+    captures = [(4 * frame.depth, index / 30) for index, frame in enumerate(scene()[:6])]
+    camera = SimpleNamespace(**vars(SMALL), depth_unit=0.00025, stream=lambda: captures)
+    camera.stop = captures.clear
+    monkeypatch.chdir(tmp_path)
+    exec(example, {"my_sdk": SimpleNamespace(open=lambda: camera)})
+    (hand,) = lines((tmp_path / "hands.jsonl").read_text())[-1]["hands"]
+    assert mean_distance(hand["joints"], scene()[5].hands[0].joints) < 0.02
+    assert not captures
 
 
 @pytest.mark.parametrize("kind", BAG_KINDS)

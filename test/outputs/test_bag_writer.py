@@ -6,9 +6,10 @@ from rosbags.highlevel import AnyReader
 from support.recordings import numbered, write_folder
 
 from ipnet_ros.errors import OptionError
-from ipnet_ros.outputs.processing import Outputs, process
+from ipnet_ros.outputs.processing import process
+from ipnet_ros.outputs.writers import Outputs
 from ipnet_ros.sources.opening import open_recording
-from ipnet_ros.sources.recording import ReadOptions
+from ipnet_ros.sources.options import ReadOptions
 from ipnet_ros.tracking.options import TrackerOptions
 
 SEES_NOTHING = SimpleNamespace(

@@ -7,11 +7,12 @@ from support.reported_hand import make_hand
 
 from ipnet_ros.hand.angles import ANGLE_INDEX, UPPER
 from ipnet_ros.outputs.lag_free import smooth_without_lag
-from ipnet_ros.sources.recording import RecordedFrame, TrackedFrame
+from ipnet_ros.outputs.tracked_frame import TrackedFrame
+from ipnet_ros.sources.source import Frame
 
 
 def frame(stamp, *hands):
-    return TrackedFrame(RecordedFrame(None, round(stamp * 1e9), 0, ""), hands)
+    return TrackedFrame(Frame(None, round(stamp * 1e9), 0, ""), hands)
 
 
 def moving(stamp, noise=(0, 0, 0), **options):

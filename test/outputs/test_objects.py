@@ -7,9 +7,10 @@ from support.scenes import SMALL
 
 from ipnet_ros.objects.tracker import HeldObject
 from ipnet_ros.outputs.drawing import draw_frame
-from ipnet_ros.outputs.processing import Outputs, process
+from ipnet_ros.outputs.processing import process
+from ipnet_ros.outputs.writers import Outputs
 from ipnet_ros.sources.opening import open_recording
-from ipnet_ros.sources.recording import ReadOptions
+from ipnet_ros.sources.options import ReadOptions
 from ipnet_ros.tracking.options import TrackerOptions
 
 WALL = np.full((SMALL.height, SMALL.width), 900, np.uint16)

@@ -1,7 +1,10 @@
+import sqlite3
+from contextlib import closing
 from dataclasses import replace
 
 import numpy as np
 import pytest
+import yaml
 from support.drivers import compressed
 from support.recordings import (
     BAG_KINDS,
@@ -22,8 +25,9 @@ from support.recordings import (
 
 from ipnet_ros.cdr import message_type
 from ipnet_ros.errors import InputError
+from ipnet_ros.outputs.folder_writer import write_calibration
+from ipnet_ros.outputs.messages.geometry import make_header
 from ipnet_ros.outputs.messages.sensors import make_camera_info, make_image
-from ipnet_ros.sources.calibration import write_calibration
 
 FLAVOURS = [
     *((kind, None) for kind in BAG_KINDS),
@@ -135,6 +139,83 @@ def test_a_calibration_elsewhere_in_the_depth_stream_is_found(tmp_path):
     stream = "/device_0/sensor_0/Depth_0"
     messages = camera(depth_topic=f"{stream}/image/data", info_topic=f"{stream}/info/camera_info")
     assert numbers(read(write_bag(tmp_path, "ros1", messages))[0]) == [0, 1]
+
+
+def test_a_bag_whose_qos_was_edited_is_read(tmp_path):
+    path = write_bag(tmp_path, "sqlite3", camera())
+    metadata = yaml.safe_load((path / "metadata.yaml").read_text())
+    for topic in metadata["rosbag2_bagfile_information"]["topics_with_message_count"]:
+        topic["topic_metadata"]["offered_qos_profiles"] = "- history: keep_last"
+    (path / "metadata.yaml").write_text(yaml.safe_dump(metadata))
+    frames, faults = read(path)
+    assert numbers(frames) == [0, 1] and not faults.count
+
+
+@pytest.mark.parametrize("kind", ["mcap", "sqlite3"])
+@pytest.mark.parametrize("compression", ["FILE", "MESSAGE"])
+def test_a_compressed_bag_needs_no_metadata(tmp_path, kind, compression):
+    path = write_bag(tmp_path, kind, camera(), compression)
+    (path / "metadata.yaml").unlink()
+    for named in (path, *path.iterdir()):
+        frames, faults = read(named)
+        assert numbers(frames) == [0, 1] and not faults.count
+
+
+def test_fewer_messages_than_the_bag_counts_is_a_fault(tmp_path):
+    path = write_bag(tmp_path, "sqlite3", camera(3))
+    with closing(sqlite3.connect(path / "input.db3")) as database, database:
+        database.execute("DELETE FROM messages WHERE id = 3")
+    frames, faults = read(path)
+    assert numbers(frames) == [0, 2]
+    assert faults.first == [f"input counts 3 messages on {DEPTH}, but only 2 could be read"]
+
+
+def test_images_without_stamps_take_their_receive_times(tmp_path):
+    messages = camera(3)
+    for _, _, message in messages:
+        message.header = make_header(0, "camera")
+    frames, _ = read(write_bag(tmp_path, "mcap", messages))
+    assert np.diff([frame.stamp_ns for frame in frames]).tolist() == [PERIOD_NS] * 2
+
+
+def test_infrared_alone_is_not_taken_for_depth(tmp_path):
+    messages = camera(depth_topic="/camera/ir/image_raw", info_topic="/camera/ir/camera_info")
+    with pytest.raises(InputError, match="no depth topic"):
+        read(write_bag(tmp_path, "mcap", messages))
+
+
+SDK_SENSOR = "/device_0/sensor_0"
+
+
+def sdk_camera():
+    stream = f"{SDK_SENSOR}/Depth_0"
+    return camera(depth_topic=f"{stream}/image/data", info_topic=f"{stream}/info/camera_info")
+
+
+def test_a_realsense_bag_has_its_unit_after_each_image_and_its_own_lens_names(tmp_path):
+    messages = sdk_camera()
+    for _, _, info in messages[1::2]:
+        info.distortion_model = "Inverse Brown Conrady"
+        info.d[0] = 0.1
+    path = write_bag(tmp_path, "ros1", messages, image_trailer=np.float32(0.0001).tobytes())
+    (_, frame), faults = read(path)
+    assert not faults.count
+    np.testing.assert_allclose(frame.image.depth, numbered(1) / 10_000, atol=1e-6)
+    assert frame.image.intrinsics == replace(LENS, distortion=(0.1, 0, 0, 0, 0))
+
+
+@pytest.mark.parametrize(
+    ("kind", "topic", "message"),
+    [
+        ("ros1", "option/Depth Units/value", message_type("std_msgs/Float32")(0.00025)),
+        ("sqlite3", "option/Depth_Units/value", text("0.000250")),
+        ("sqlite3", "Depth_0/image/metadata", text("Frame number=1;depth_units=0.000250;")),
+    ],
+)
+def test_a_realsense_recording_states_its_unit_on_a_topic(tmp_path, kind, topic, message):
+    path = write_bag(tmp_path, kind, [*sdk_camera(), (f"{SDK_SENSOR}/{topic}", 1, message)])
+    np.testing.assert_allclose(read(path)[0][0].image.depth, numbered(0) / 4000, atol=1e-6)
+    assert read(path, depth_scale=0.001)[0][1].image.depth[0, 0] == 1
 
 
 def test_bad_frames_are_skipped_and_a_new_calibration_is_followed(tmp_path):

@@ -14,7 +14,8 @@ from ipnet_ros.outputs.folder_writer import FolderWriter
 from ipnet_ros.outputs.messages.geometry import make_header
 from ipnet_ros.outputs.messages.sensors import make_camera_info, make_image
 from ipnet_ros.sources.opening import open_recording
-from ipnet_ros.sources.recording import Faults, ReadOptions
+from ipnet_ros.sources.options import ReadOptions
+from ipnet_ros.sources.source import Faults
 
 LENS = Intrinsics(120, 121, 79.5, 59.5, 160, 120, (0.0,) * 5)
 START_NS, PERIOD_NS = 1_700_000_000 * 10**9, 40_000_000
@@ -34,7 +35,7 @@ def header(index):
 
 
 def camera_messages(depths, lens=LENS, depth_topic=DEPTH, info_topic=INFO):
-    """(topic, frame index, message). As from a real driver, the calibration comes just after each image."""
+    """Yields (topic, frame index, message). As from a driver, each CameraInfo follows its image."""
     for index, depth in enumerate(depths):
         yield depth_topic, index, make_image(header(index), depth, "16UC1")
         yield info_topic, index, make_camera_info(header(index), lens)
@@ -44,8 +45,8 @@ def text(data):
     return message_type("std_msgs/String")(data)
 
 
-def write_bag(folder, kind, messages, compression=None):
-    """The bag's path."""
+def write_bag(folder, kind, messages, compression=None, image_trailer=b""):
+    """Writes (topic, frame index, message) triples, and returns the bag's path."""
     if kind == "ros1":
         writer, store = rosbag1.Writer(folder / "input.bag"), _ros1_types()
         writer.chunk_threshold = 100_000
@@ -67,12 +68,11 @@ def write_bag(folder, kind, messages, compression=None):
                 )
             if isinstance(message, bytes):
                 data = message
+            elif kind == "ros1":
+                data = bytes(store.serialize_ros1(_as_ros1(message), message.__msgtype__))
+                data += image_trailer if message.__msgtype__.endswith("/Image") else b""
             else:
-                data = (
-                    store.serialize_ros1(_as_ros1(message), message.__msgtype__)
-                    if kind == "ros1"
-                    else serialise(message)
-                )
+                data = serialise(message)
             writer.write(connections[topic], START_NS + index * PERIOD_NS + 5_000_000, data)
     return writer.path
 

@@ -50,15 +50,21 @@ TFMessage = message_type("tf2_msgs/TFMessage")
 
 
 class HandEncoder:
-    """Give it every frame in order: side gating, quaternion signs and marker deletion depend on the earlier ones."""
+    """Makes each frame's messages. Give it every frame, in order.
+
+    Which hand a side's topics follow, the quaternions' signs and the markers to delete all depend
+    on the earlier frames.
+    """
 
     def __init__(self, tf_prefix: str = "", include_mesh: bool = False) -> None:
-        self.tf_prefix, self.include_mesh = tf_prefix, include_mesh
+        self.tf_prefix = tf_prefix
+        self.include_mesh = include_mesh
         self._gates = [SideGate(side) for side in SIDES]
         self._poser = HandPoser()
         self._shown_track_ids: set[int] = set()
         self._tf_stamp = None
-        self._shows_object, self._object_quaternion = False, np.zeros(4)
+        self._shows_object = False
+        self._object_quaternion = np.zeros(4)
 
     def encode(
         self,
@@ -69,41 +75,37 @@ class HandEncoder:
         wanted: Callable[[str], bool] = lambda topic: True,
         objects: Sequence[HeldObject] = (),
     ) -> Iterator[tuple[str, bytes]]:
-        """Topics and their CDR bytes, made one by one with the most urgent first. `header` is from `make_header`."""
+        """Yield each wanted topic with its CDR bytes, the most urgent first.
+
+        A message is made only when it is asked for. `header` is from `make_header`.
+        """
         posed = {hand.track_id: self._poser.pose(hand) for hand in hands}
-        chosen = (gate.choose(hands, stamp_seconds(header.stamp)) for gate in self._gates)
-        speakers = [posed[hand.track_id] for hand in chosen if hand]
-        vanished, self._shown_track_ids = self._shown_track_ids - posed.keys(), set(posed)
+        chosen = [gate.choose(hands, stamp_seconds(header.stamp)) for gate in self._gates]
+        side_hands = [posed[hand.track_id] for hand in chosen if hand]
         object_poses = {f"object_{held.name}": self._object_pose(held) for held in objects}
-        object_vanished, self._shows_object = self._shows_object and not objects, bool(objects)
+        vanished = self._shown_track_ids - posed.keys()
+        object_vanished = self._shows_object and not objects
+        self._shown_track_ids = set(posed)
+        self._shows_object = bool(objects)
 
         if wanted("hands"):
-            yield (
-                "hands",
-                serialise(
-                    HandArray(header, [each.message(self.include_mesh) for each in posed.values()])
-                ),
-            )
-        for speaker in speakers:
-            for name, message in _side_messages(header, speaker).items():
-                if wanted(topic := f"hands/{speaker.hand.side}/{name}"):
+            hand_messages = [each.message(self.include_mesh) for each in posed.values()]
+            yield "hands", serialise(HandArray(header, hand_messages))
+        for side_hand in side_hands:
+            for name, message in _side_messages(header, side_hand).items():
+                if wanted(topic := f"hands/{side_hand.hand.side}/{name}"):
                     yield topic, serialise(message)
-        for pose in object_poses.values() if wanted("hands/object/pose") else ():
-            yield "hands/object/pose", serialise(PoseStamped(header, pose))
-        # tf2 takes one transform for each child and stamp, warns of every other, and refuses one without a parent.
-        if (
-            (speakers or objects)
-            and header.frame_id
-            and header.stamp != self._tf_stamp
-            and wanted("/tf")
-        ):
+        if wanted("hands/object/pose"):
+            for pose in object_poses.values():
+                yield "hands/object/pose", serialise(PoseStamped(header, pose))
+        # tf2 refuses a transform without a parent, and warns of a second one with the same stamp.
+        suits_tf = header.frame_id and header.stamp != self._tf_stamp
+        if (side_hands or objects) and suits_tf and wanted("/tf"):
             self._tf_stamp = header.stamp
-            yield "/tf", serialise(self._transforms(header, speakers, object_poses))
+            yield "/tf", serialise(self._transforms(header, side_hands, object_poses))
         if (hands or vanished or objects or object_vanished) and wanted("hands/markers"):
-            yield (
-                "hands/markers",
-                serialise_markers(header, hands, vanished, objects, object_vanished),
-            )
+            markers = serialise_markers(header, hands, vanished, objects, object_vanished)
+            yield "hands/markers", markers
         if frame is None:
             return
         if wanted("hands/points"):
@@ -116,20 +118,19 @@ class HandEncoder:
 
     def _object_pose(self, held: HeldObject) -> Any:
         quaternion = Rotation.from_matrix(held.pose[:3, :3]).as_quat()
-        self._object_quaternion = (
-            -quaternion if quaternion @ self._object_quaternion < 0 else quaternion
-        )
-        return Pose(
-            Point(*held.pose[:3, 3].tolist()), Quaternion(*self._object_quaternion.tolist())
-        )
+        if quaternion @ self._object_quaternion < 0:
+            quaternion = -quaternion
+        self._object_quaternion = quaternion
+        position = held.pose[:3, 3]
+        return Pose(Point(*position.tolist()), Quaternion(*quaternion.tolist()))
 
     def _transforms(
-        self, header: Any, speakers: Sequence[PosedHand], object_poses: dict[str, Any]
+        self, header: Any, side_hands: Sequence[PosedHand], object_poses: dict[str, Any]
     ) -> Any:
         poses = {
-            f"{speaker.hand.side}_hand_{name}": pose
-            for speaker in speakers
-            for name, pose in zip(POSE_NAMES, speaker.poses, strict=True)
+            f"{side_hand.hand.side}_hand_{name}": pose
+            for side_hand in side_hands
+            for name, pose in zip(POSE_NAMES, side_hand.poses, strict=True)
         }
         return TFMessage(
             [
@@ -139,11 +140,11 @@ class HandEncoder:
         )
 
 
-def _side_messages(header: Any, speaker: PosedHand) -> dict[str, Any]:
-    names, angles = speaker.angles
+def _side_messages(header: Any, side_hand: PosedHand) -> dict[str, Any]:
+    names, angles = side_hand.angles
     return {
-        "joints": PoseArray(header, speaker.poses[:JOINT_COUNT]),
-        "wrist": PoseStamped(header, speaker.poses[WRIST]),
-        "grasp": PoseStamped(header, speaker.poses[-1]),
+        "joints": PoseArray(header, side_hand.poses[:JOINT_COUNT]),
+        "wrist": PoseStamped(header, side_hand.poses[WRIST]),
+        "grasp": PoseStamped(header, side_hand.poses[-1]),
         "joint_states": JointState(header, names, angles, velocity=angles[:0], effort=angles[:0]),
     }

@@ -28,7 +28,8 @@ class PosedHand:
             np.concatenate([hand.rotations, hand.grasp_pose[None, :3, :3]])
         )
         if earlier:
-            self.quaternions[(self.quaternions * earlier.quaternions).sum(axis=1) < 0] *= -1
+            is_flipped = (self.quaternions * earlier.quaternions).sum(axis=1) < 0
+            self.quaternions[is_flipped] *= -1
 
     @cached_property
     def poses(self) -> list[Any]:
@@ -67,13 +68,15 @@ class PosedHand:
 
 
 class HandPoser:
-    """Remembers the latest tracks, so that one that is briefly out of sight keeps its quaternions' signs too."""
+    """Keeps the signs of each track's quaternions steady, also while it is briefly out of sight."""
 
     def __init__(self) -> None:
         self._latest: dict[int, PosedHand] = {}
 
     def pose(self, hand: Hand) -> PosedHand:
-        posed = self._latest[hand.track_id] = PosedHand(hand, self._latest.pop(hand.track_id, None))
+        earlier = self._latest.pop(hand.track_id, None)
+        posed = PosedHand(hand, earlier)
+        self._latest[hand.track_id] = posed  # Now the last, so the first is the longest unseen.
         if len(self._latest) > _REMEMBERED_TRACKS:
             del self._latest[next(iter(self._latest))]
         return posed

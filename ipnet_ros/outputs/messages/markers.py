@@ -58,6 +58,7 @@ def serialise_markers(
     objects: Sequence[HeldObject] = (),
     object_vanished: bool = False,
 ) -> bytes:
+    """A MarkerArray that draws these hands and objects, and deletes those that vanished."""
     markers = [
         _marker(header, name, track_id, None)
         for track_id in vanished_track_ids
@@ -86,7 +87,7 @@ def serialise_markers(
 def _marker(
     header: Any, name: str, track_id: int, colour: tuple[float, float, float] | None
 ) -> Any:
-    """Without a colour, the marker's deletion."""
+    """A marker with placeholder points or, without a colour, that marker's deletion."""
     kind, scale, opacity = _STYLES[name]
     return Marker(
         header=header,

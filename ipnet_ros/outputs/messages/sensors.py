@@ -23,12 +23,18 @@ _SCENE_COLUMNS = 213
 def make_image(header: Any, pixels: np.ndarray, encoding: str) -> Any:
     height, width = pixels.shape[:2]
     return Image(
-        header, height, width, encoding, 0, pixels.nbytes // height, pixels.ravel().view(np.uint8)
+        header=header,
+        height=height,
+        width=width,
+        encoding=encoding,
+        is_bigendian=0,
+        step=pixels.nbytes // height,
+        data=pixels.ravel().view(np.uint8),
     )
 
 
 def make_camera_info(header: Any, intrinsics: Intrinsics) -> Any:
-    k = np.array([[intrinsics.fx, 0, intrinsics.cx], [0, intrinsics.fy, intrinsics.cy], [0, 0, 1]])
+    k = intrinsics.matrix
     return CameraInfo(
         header=header,
         height=intrinsics.height or 0,
@@ -48,17 +54,18 @@ def make_cloud(header: Any, points: np.ndarray) -> Any:
     """`points` is a structured array, whose fields become the cloud's."""
     layout: Any = points.dtype.fields
     fields = [
-        PointField(name, field[1], _FIELD_TYPES[field[0].str], 1) for name, field in layout.items()
+        PointField(name, offset, _FIELD_TYPES[dtype.str], count=1)
+        for name, (dtype, offset) in layout.items()
     ]
     return PointCloud2(
-        header,
-        1,
-        len(points),
-        fields,
-        False,
-        points.itemsize,
-        points.nbytes,
-        points.view(np.uint8),
+        header=header,
+        height=1,
+        width=len(points),
+        fields=fields,
+        is_bigendian=False,
+        point_step=points.itemsize,
+        row_step=points.nbytes,
+        data=points.view(np.uint8),
         is_dense=True,
     )
 

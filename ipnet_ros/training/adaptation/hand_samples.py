@@ -14,8 +14,9 @@ from ipnet_ros.errors import InputError
 from ipnet_ros.hand.skeleton import wrist_to_knuckle
 from ipnet_ros.hand.state import HandState
 from ipnet_ros.outputs.lag_free import smooth_without_lag
+from ipnet_ros.outputs.tracked_frame import TrackedFrame
 from ipnet_ros.simulation.scenes.raster import EMPTY_M, draw_mesh
-from ipnet_ros.sources.recording import RecordedFrame, TrackedFrame
+from ipnet_ros.sources.source import Frame
 from ipnet_ros.tracking.tracker import HandTracker
 
 LEAST_SIGHTINGS, MOST_SIGHTINGS = 150, 3600
@@ -52,14 +53,14 @@ class Sighting:
         return depth
 
 
-def tracked(frames: Iterable[RecordedFrame], tracker: HandTracker) -> Iterator[TrackedFrame]:
+def tracked(frames: Iterable[Frame], tracker: HandTracker) -> Iterator[TrackedFrame]:
     for frame in frames:
         yield TrackedFrame(
             frame, tracker.track(frame.image.depth, frame.image.intrinsics, frame.stamp)
         )
 
 
-def find_sightings(frames: Iterable[RecordedFrame], tracker: HandTracker) -> list[Sighting]:
+def find_sightings(frames: Iterable[Frame], tracker: HandTracker) -> list[Sighting]:
     """The first MOST_SIGHTINGS hands that the tracker is sure of, smoothed over their tracks."""
     found = (
         Sighting(

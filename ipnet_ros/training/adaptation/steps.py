@@ -12,7 +12,7 @@ from ipnet_ros.errors import WeightsError
 from ipnet_ros.evaluation.scoring import match
 from ipnet_ros.networks.registry import build_network
 from ipnet_ros.runtime import resolve_device
-from ipnet_ros.sources.recording import RecordedFrame
+from ipnet_ros.sources.source import Frame
 from ipnet_ros.tracking.estimator_choice import weights_path
 from ipnet_ros.tracking.tracker import HandTracker
 from ipnet_ros.training.adaptation.depth_residual import misfit
@@ -48,7 +48,7 @@ class Adaptation:
         self._machine = Machine(device, threads, workers, validation_samples=0)
         self.figures: dict[str, Any] = {}
 
-    def read(self, frames: Iterable[RecordedFrame]) -> None:
+    def read(self, frames: Iterable[Frame]) -> None:
         self._learning, self._held_out = split(find_sightings(frames, self._tracker))
 
     def study(self, advance: Callable[[float], None]) -> None:
@@ -65,7 +65,7 @@ class Adaptation:
         self.figures["samples"] = run.progress.samples
         return finished
 
-    def compare(self, frames: Iterable[RecordedFrame], new_weights: Path) -> bool:
+    def compare(self, frames: Iterable[Frame], new_weights: Path) -> bool:
         """Whether the new weights explain the held-out frames at least as well as the old."""
         trackers = [
             HandTracker(**{**self._keywords, "weights": each})
@@ -79,7 +79,7 @@ class Adaptation:
 
 
 def held_out_misfits(
-    frames: Iterable[RecordedFrame], held_out: list[Sighting], trackers: list[HandTracker]
+    frames: Iterable[Frame], held_out: list[Sighting], trackers: list[HandTracker]
 ) -> list[float]:
     """Each tracker's mean. They follow the whole frames, so that a hand which one of them loses counts against it."""
     waiting = {

@@ -10,7 +10,7 @@ from ipnet_ros.camera.depth import DepthFrame
 from ipnet_ros.camera.intrinsics import Intrinsics
 from ipnet_ros.simulation.scenes.raster import EMPTY_M
 from ipnet_ros.simulation.sequence import Sequence
-from ipnet_ros.sources.recording import RecordedFrame
+from ipnet_ros.sources.source import Frame
 from ipnet_ros.training.adaptation import hand_samples
 from ipnet_ros.training.adaptation.depth_residual import FARTHEST, misfit
 
@@ -19,7 +19,7 @@ def test_reading_an_endless_recording_stops_at_the_limit(monkeypatch):
     monkeypatch.setattr(hand_samples, "LEAST_SIGHTINGS", 1)
     monkeypatch.setattr(hand_samples, "MOST_SIGHTINGS", 5)
     image, truth = gestures()[0]
-    frames = (RecordedFrame(image, number * 33_000_000, 0, "") for number in count())
+    frames = (Frame(image, number * 33_000_000, 0, "") for number in count())
     found = hand_samples.find_sightings(frames, HandTracker(device="cpu"))
     assert len(found) == 5
     assert np.linalg.norm(found[-1].hand.joints - truth.joints, axis=1).mean() < 0.015
