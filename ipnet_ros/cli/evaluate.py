@@ -82,7 +82,7 @@ def evaluate(
     overwrite: Overwrite = False,
     as_json: AsJson = False,
 ) -> None:
-    """Score the tracker on the simulated suite, whole frames with our own detector; or score on a public --dataset."""
+    """Score the tracker on whole frames of the simulated suite, or on a public --dataset."""
     networks = {"weights": weights, "detector_weights": detector_weights, "estimator": estimator}
     on_suite = {
         "scenes": scenes,

@@ -44,7 +44,8 @@ class Outputs:
         """Refuse outputs that cannot be made, before work that may take an hour."""
         if self.results and self.results.suffix != dataset.results_suffix:
             raise OptionError(
-                f"{dataset.title}'s results go in a {dataset.results_suffix} file, not {self.results}"
+                f"{dataset.title}'s results go in a {dataset.results_suffix} file, "
+                f"not {self.results}"
             )
         if self.report and find_spec("matplotlib") is None:
             raise OptionError("--report needs matplotlib: pip install 'ipnet_ros[plots]'")
@@ -130,12 +131,14 @@ def _warn_of_gaps(dataset: Dataset, figures: Figures) -> None:
     count = len(dataset.skeleton.scored)
     if figures.get("joints_scored", count) < count:
         say(
-            f"warning: only {figures['joints_scored']} of {dataset.title}'s {count} joints have a counterpart, at "
-            "landmarks that differ; the figures do not compare with published ones"
+            f"warning: only {figures['joints_scored']} of {dataset.title}'s {count} joints "
+            "have a counterpart, at landmarks that differ; the figures do not compare with "
+            "published ones"
         )
     if figures.get("found", 1) < 1:
         say(
-            f"warning: {1 - figures['found']:.2%} of the hands have no answer; mean errors leave them out"
+            f"warning: {1 - figures['found']:.2%} of the hands have no answer; "
+            "mean errors leave them out"
         )
 
 

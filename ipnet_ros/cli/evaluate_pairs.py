@@ -15,7 +15,7 @@ _KIND = "keypoint_transformer"
 def score_pairs(
     options: dict[str, Any], scenes: int, noisy_keypoints: str | None = None
 ) -> dict[str, Any]:
-    """`options` are the tracker's. It is told each scene's object if its estimator is the Keypoint Transformer."""
+    """Score a tracker with these `options`. The Keypoint Transformer is told each object."""
     from ipnet_ros.evaluation.pair_scoring import score_pair_suite
     from ipnet_ros.evaluation.pair_suite import PAIR_SUITE_VERSION
     from ipnet_ros.evaluation.suite import SENSORS

@@ -110,7 +110,8 @@ def train(
     changes = {name: value for name, value in given.items() if value is not None}
     if (resume or start) and (network or config or pretrained):
         raise OptionError(
-            "--resume and --start bring their own network; drop --network, --config and --pretrained"
+            "--resume and --start bring their own network; "
+            "drop --network, --config and --pretrained"
         )
     if resume and (start or changes.keys() - set(PATHS)):
         raise OptionError(

@@ -24,16 +24,16 @@ def choose_depth_topic(bag: BagReader, wanted: str | None) -> str:
     if wanted:
         return _find(bag, wanted, images, "images")
     encodings = {topic: _first_encoding(bag, topic) for topic in images}
+    candidates = [topic for topic in images if not _is_named_as_other_image(topic)]
     found = [
         topic
-        for topic, type_name in images.items()
-        if may_be_depth(topic, type_name) and encodings[topic] in (*DEPTH_ENCODINGS, None)
+        for topic in candidates
+        if may_be_depth(topic, images[topic]) and encodings[topic] in (*DEPTH_ENCODINGS, None)
     ]
     if not found:
         # Infrared images are mono16 too, so that encoding counts only under a depth topic's name.
         depth_only = DEPTH_ENCODINGS.keys() - {"mono16"}
-        found = [topic for topic in images if encodings[topic] in depth_only]
-        found = [topic for topic in found if not names_other_image(topic)]
+        found = [topic for topic in candidates if encodings[topic] in depth_only]
     # A raw topic and its compressed twin are one stream.
     found = [topic for topic in found if topic == raw_topic(topic) or raw_topic(topic) not in found]
     if len(found) > 1:
@@ -65,6 +65,11 @@ def choose_info_topic(bag: BagReader, depth_topic: str, wanted: str | None) -> s
             f"or choose with --camera-info-topic: {_listed(infos)}"
         )
     return same_stream[0]
+
+
+def _is_named_as_other_image(topic: str) -> bool:
+    stream_and_image = raw_topic(topic).split("/")[-2:]  # The namespace says nothing about it.
+    return any(map(names_other_image, stream_and_image))
 
 
 def _topic_types(bag: BagReader, *type_names: str) -> dict[str, str]:

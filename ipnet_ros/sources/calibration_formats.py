@@ -15,6 +15,7 @@ MAX_BYTES = 2**26  # BOP's JSON repeats the camera for every frame.
 _MAX_YAML_BYTES = 2**16
 _NUMPY_MAGICS = (b"\x93NUMPY", b"PK\x03\x04")
 _COMMENT = re.compile(r"#.*")
+_JSON_START = re.compile(r'//|[\[\s]*\{\s*["/]')
 # What is not YAML in OpenCV's first line, and in the output of `ros2 topic echo`.
 _NOT_YAML = re.compile(r"\A%YAML:1\.0|A message was lost!!!|\ttotal count[ a-z]*: ?\d+(---)?")
 
@@ -38,7 +39,7 @@ def load_document(data: bytes) -> dict[str, Any]:
         raise InputError("it is empty")
     if content.startswith("<"):
         return _load_xml(text)
-    if re.match(r'[\[\s]*\{\s*"', content):
+    if _JSON_START.match(content):
         return _load_json(text)
     if ":" in content:
         return _load_yaml(text)
@@ -70,7 +71,8 @@ def _load_json(text: str) -> dict[str, Any]:
     try:
         document = json.loads(text, object_pairs_hook=_unique_keys)
     except json.JSONDecodeError as error:
-        raise InputError(f"it is not valid JSON on line {error.lineno}: {error.msg}") from error
+        cause = "JSON allows no comments" if text.startswith("/", error.pos) else error.msg
+        raise InputError(f"it is not valid JSON on line {error.lineno}: {cause}") from error
     return document if isinstance(document, dict) else {"cameras": document}
 
 

@@ -102,7 +102,7 @@ class Fields:
         value = self._values.get(field, "")
         if isinstance(value, dict | list):
             raise InputError(f"{self._keys[field]} must be a name")
-        return "" if value is None else str(value)
+        return str(value)
 
     def numbers(self, field: str, *counts: int) -> list[float]:
         """The field's numbers, which must be one of `counts` many. Empty if it is absent."""
@@ -164,6 +164,8 @@ class Fields:
         for key, value in entries.items():
             field = _FIELDS.get(_plain(key))
             is_group = isinstance(value, dict) and not value.keys() & _MATRIX_KEYS
+            if value is None and field not in _CAMERA_FIELDS:
+                continue  # JSON's null.
             if field is None:
                 self._unknown[key] = value
             elif field == "distortion_coefficients" and is_group:
@@ -181,7 +183,7 @@ def _items(value: Any, depth: int = 3) -> Iterator[Any]:
             yield from _items(item, depth - 1)
     elif isinstance(value, str):
         yield from filter(None, _SEPARATORS.split(value))
-    elif value is not None:
+    else:
         yield value
 
 

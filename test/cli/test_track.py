@@ -181,7 +181,8 @@ def test_a_humble_bag_without_definitions_keeps_its_unknown_topics(track, tmp_pa
     database = sqlite3.connect(path / "input.db3")
     database.executescript(
         "DROP TABLE message_definitions; ALTER TABLE topics DROP COLUMN type_description_hash;"
-        "UPDATE schema SET schema_version = 3; UPDATE topics SET type = 'lab/msg/Note' WHERE name = '/notes';"
+        "UPDATE schema SET schema_version = 3;"
+        "UPDATE topics SET type = 'lab/msg/Note' WHERE name = '/notes';"
     )
     database.close()
     track(path / "input.db3", "--bag", "demo")

@@ -178,8 +178,9 @@ def test_images_without_stamps_take_their_receive_times(tmp_path):
     assert np.diff([frame.stamp_ns for frame in frames]).tolist() == [PERIOD_NS] * 2
 
 
-def test_infrared_alone_is_not_taken_for_depth(tmp_path):
-    messages = camera(depth_topic="/camera/ir/image_raw", info_topic="/camera/ir/camera_info")
+@pytest.mark.parametrize("topic", ["/camera/ir/image_raw", "/camera/depth/infrared"])
+def test_infrared_alone_is_not_taken_for_depth(tmp_path, topic):
+    messages = camera(depth_topic=topic)
     with pytest.raises(InputError, match="no depth topic"):
         read(write_bag(tmp_path, "mcap", messages))
 

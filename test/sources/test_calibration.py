@@ -121,6 +121,7 @@ PINHOLES = {
     "m_calibrationDepthIntrinsic = 616.5 0 320.5 0 0 617.25 240 0 0 0 1 0 0 0 0 1",
     "Open3D": SIZE | {"intrinsic_matrix": K.T.ravel().tolist()},
     "BOP": SIZE | FOCAL | {"cx": 320.5, "cy": 240, "depth_scale": 1.0},
+    "nulls": FOCAL | {"cx": 320.5, "cy": 240, "width": None, "coeffs": None},
     "RealSense Viewer": {
         f"rectified.{mode}.{key}": str(value * scale)
         for mode, scale in enumerate([2, 1, 0])
@@ -225,6 +226,7 @@ def test_each_tools_depth_scale_gives_metres_per_unit(camera, scale):
         ("_matrix", "_values", "no camera_matrix"),
         ("depth", "Küche", "save it as UTF-8"),
         ("depth", "x" * 70_000, "at most 65536 bytes"),
+        (CLEAN, '// depth\n{"fx": 616}', "JSON allows no comments"),
         (CLEAN, "", "it is empty"),
         (CLEAN, "- " * 5000 + "a: 1", "not valid YAML"),
     ],
