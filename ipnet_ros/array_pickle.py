@@ -10,10 +10,17 @@ from typing import Any
 
 import numpy as np
 
-StandIns = Mapping[tuple[str, str], Any]  # by top-level package and name
+# What to call in place of each class or function that a pickle names, by package and name.
+StandIns = Mapping[tuple[str, str], Any]
+
+# NumPy's codes for the kinds of data that may be read. Object arrays are not among them.
+_NUMBERS = "fiub"
+_TEXT = "U"
 
 
 class Record:
+    """An inert object that only keeps the arguments and state that the pickle gives it."""
+
     arguments: tuple[Any, ...] = ()
     state: Any = None
 
@@ -55,14 +62,18 @@ class _InertUnpickler(pickle.Unpickler):
 
 
 def load_records(content: bytes, stand_ins: StandIns | None = None) -> Any:
-    """From Python 2 or 3. A foreign pickle can fail in any way at all, here or in `realised`."""
+    """Unpickles data from Python 2 or 3, with a `Record` in place of each NumPy object.
+
+    A pickle that names anything else, and has no stand-in for it, is refused. A damaged one may
+    raise any kind of exception, here or in `realised`.
+    """
     unpickler = _InertUnpickler(io.BytesIO(content), encoding="latin1")
     unpickler.stand_ins = {**_NUMPY, **(stand_ins or {})}
     return unpickler.load()
 
 
 def realised(value: Any) -> Any:
-    """With NumPy's arrays and scalars in place of their records, in lists too."""
+    """Returns the array or scalar that a record stands for. Lists are converted throughout."""
     if isinstance(value, _Array):
         _version, shape, kind, is_fortran, content = value.state
         return _array(content, kind, shape, "F" if is_fortran else "C")
@@ -70,15 +81,19 @@ def realised(value: Any) -> Any:
         return _array(*value.arguments)
     if isinstance(value, _Scalar):
         kind, content = value.arguments
-        return _array(content, kind, (), "C", "fiubU").item()
-    return [realised(entry) for entry in value] if isinstance(value, list | tuple) else value
+        return _array(content, kind, (), "C", allowed=_NUMBERS + _TEXT).item()
+    if isinstance(value, list | tuple):
+        return [realised(entry) for entry in value]
+    return value
 
 
 def _array(
-    content: Any, kind: Record, shape: tuple[int, ...], order: Any, allowed: str = "fiub"
+    content: Any, kind: Record, shape: tuple[int, ...], order: Any, allowed: str = _NUMBERS
 ) -> np.ndarray:
-    dtype = np.dtype(kind.arguments[0]).newbyteorder(kind.state[1])
+    """Builds an array from its bytes and the record of its dtype."""
+    type_code, byte_order = kind.arguments[0], kind.state[1]
+    dtype = np.dtype(type_code).newbyteorder(byte_order)
     if dtype.kind not in allowed:
-        raise ValueError(f"an array of {dtype}")
+        raise ValueError(f"it holds an array of {dtype}, and only numbers can be read")
     content = content.encode("latin1") if isinstance(content, str) else content
     return np.frombuffer(content, dtype).reshape(shape, order=order).copy()

@@ -126,7 +126,7 @@ def train(
     require_training_extra()
     from ipnet_ros.runtime import resolve_device
     from ipnet_ros.training import start as starts
-    from ipnet_ros.training.distributed import joined_team
+    from ipnet_ros.training.distributed import init_distributed
     from ipnet_ros.training.loop import Run, keep_freed_memory
 
     if resume:
@@ -137,18 +137,18 @@ def train(
         checkpoint = starts.from_preset(network, _parse_config(config), budget, changes)
     keep_freed_memory()
 
-    with joined_team(resolve_device(device)) as team:
+    with init_distributed(resolve_device(device)) as distributed:
         run = Run(
             checkpoint,
             machine,
             _wants_imagenet(checkpoint) if pretrained is None else pretrained,
-            team,
+            distributed,
         )
         if run.epochs or run.recipe.config.get("colour"):
             run.task.sample(
                 run.progress.samples_seen
             )  # Unusable data must fail before anything is written.
-        if not team.is_leader:
+        if not distributed.is_main:
             run.train(folder, lambda _: None, lambda _: None)
             return
         finished = _lead(run, folder, resume)

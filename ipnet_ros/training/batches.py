@@ -1,4 +1,4 @@
-"""Batches of consecutive samples, made as they are needed."""
+"""Turns a task's numbered samples into batches of tensors, as they are needed."""
 
 import signal
 from collections.abc import Generator
@@ -10,27 +10,8 @@ from torch.utils.data import DataLoader, Dataset
 
 from ipnet_ros.errors import Error
 from ipnet_ros.networks.ipnet.loss import Batch
-from ipnet_ros.training.distributed import ALONE, Team
+from ipnet_ros.training.distributed import SINGLE_PROCESS, Distributed
 from ipnet_ros.training.tasks import Task
-
-
-class _Batches(Dataset):
-    def __init__(self, task: Task, size: int, half_images: bool) -> None:
-        self.task, self.size, self.half_images = task, size, half_images
-
-    def __getitem__(self, first: int) -> Batch | Exception:
-        try:
-            samples = [self.task.sample(index) for index in range(first, first + self.size)]
-        except (
-            Error,
-            OSError,
-        ) as error:  # Raised in a worker, it would come back wrapped in a traceback.
-            return error
-        return {name: self._stacked([sample[name] for sample in samples]) for name in samples[0]}
-
-    def _stacked(self, arrays: list[np.ndarray]) -> torch.Tensor:
-        stack = torch.from_numpy(np.array(arrays, np.float32))
-        return stack.half() if self.half_images and stack.dim() == 4 else stack
 
 
 def batches(
@@ -40,19 +21,23 @@ def batches(
     size: int,
     device: str,
     workers: int = 0,
-    team: Team = ALONE,
+    distributed: Distributed = SINGLE_PROCESS,
     half_images: bool = False,
 ) -> Generator[Batch, None, None]:
-    """This process's share of each whole batch, in order, from sample `first` until sample `end` is reached."""
-    share = size // team.size
+    """Yields batches of consecutive samples, from index `first` until `end` is reached.
+
+    `size` counts the samples of a batch over all processes, of which each gets an equal slice.
+    Tensors are float32, except that images (B, C, H, W) are float16 with `half_images`.
+    """
+    local_size = size // distributed.world_size
+    local_first = first + distributed.rank * local_size
     if workers:
-        task.sample(
-            first
-        )  # The workers inherit the compiled loops, and need not each compile them.
+        # This compiles the simulator's loops once, for all the workers to inherit.
+        task.sample(first)
     loader = DataLoader(
-        _Batches(task, share, half_images),
+        _BatchDataset(task, local_size, half_images),
         batch_size=None,
-        sampler=range(first + team.rank * share, end, size),
+        sampler=range(local_first, end, size),
         num_workers=workers,
         worker_init_fn=_prepare_worker,
         pin_memory=device == "cuda",
@@ -63,8 +48,30 @@ def batches(
         yield {name: tensor.to(device, non_blocking=True) for name, tensor in batch.items()}
 
 
+class _BatchDataset(Dataset):
+    """Item i is the whole batch that starts at sample i."""
+
+    def __init__(self, task: Task, size: int, half_images: bool) -> None:
+        self.task = task
+        self.size = size
+        self.half_images = half_images
+
+    def __getitem__(self, first: int) -> Batch | Exception:
+        try:
+            samples = [self.task.sample(index) for index in range(first, first + self.size)]
+        except (Error, OSError) as error:
+            # Raised in a worker, a message for the user would come back wrapped in a traceback.
+            return error
+        return {name: self._stack([sample[name] for sample in samples]) for name in samples[0]}
+
+    def _stack(self, arrays: list[np.ndarray]) -> torch.Tensor:
+        stacked = torch.from_numpy(np.array(arrays, np.float32))
+        is_image = stacked.dim() == 4
+        return stacked.half() if self.half_images and is_image else stacked
+
+
 def _prepare_worker(_: int) -> None:
-    # Ctrl-C reaches the whole process group, and the trainer still needs its workers while it stops.
+    # Ctrl-C reaches the whole process group, but the trainer needs its workers while it stops.
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     signal.signal(signal.SIGTERM, signal.SIG_IGN)
     cv2.setNumThreads(0)

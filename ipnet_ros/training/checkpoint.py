@@ -17,52 +17,67 @@ from ipnet_ros.training.options import Budget, Recipe
 
 @dataclass
 class Progress:
+    """How far a run has come, over all the times that it was resumed."""
+
     samples_seen: int = 0  # by these weights in all their runs, and so the index of the next sample
-    samples: int = 0  # in this run, counting each reuse
+    samples: int = 0  # in this run, counting each reuse from the pool
     seconds: float = 0.0
-    skipped_steps: int = 0
+    skipped_steps: int = 0  # whose gradient was not finite
 
 
 @dataclass(frozen=True)
 class Checkpoint:
+    """All that a run starts or resumes from."""
+
     recipe: Recipe
     budget: Budget
     progress: Progress
-    learner: dict[str, Any] | None = None  # None before a network exists
+    learner: dict[str, Any] | None = None  # `Learner.state()`, or None for a new network
+
+
+# What torch raises for a damaged file, and the dataclasses for one that holds something else.
+_BAD_FILE_ERRORS = (
+    pickle.UnpicklingError,
+    RuntimeError,
+    OSError,
+    EOFError,
+    LookupError,
+    TypeError,
+    ValueError,
+)
 
 
 def write_checkpoint(path: Path, checkpoint: Checkpoint) -> None:
-    plain = {name: asdict(getattr(checkpoint, name)) for name in ("recipe", "budget", "progress")}
+    """Writes the checkpoint as plain data and tensors. An interruption leaves the old file."""
+    saved = {
+        "recipe": asdict(checkpoint.recipe),
+        "budget": asdict(checkpoint.budget),
+        "progress": asdict(checkpoint.progress),
+        "learner": checkpoint.learner,
+    }
     content = io.BytesIO()
-    torch.save({**plain, "learner": checkpoint.learner}, content)
+    torch.save(saved, content)
     write_atomically(path, content.getvalue())
 
 
 def read_checkpoint(path: Path) -> Checkpoint:
+    """Reads a checkpoint, with its tensors on the CPU."""
     if not path.is_file():
         raise WeightsError(f"there is no checkpoint at {path}")
     try:
         saved = torch.load(path, map_location="cpu", weights_only=True)
-        recipe, budget, progress = (
-            Recipe(**saved["recipe"]),
-            Budget(**saved["budget"]),
-            Progress(**saved["progress"]),
+        return Checkpoint(
+            recipe=Recipe(**saved["recipe"]),
+            budget=Budget(**saved["budget"]),
+            progress=Progress(**saved["progress"]),
+            learner=saved["learner"],
         )
-        return Checkpoint(recipe, budget, progress, saved["learner"])
-    except (
-        pickle.UnpicklingError,
-        RuntimeError,
-        OSError,
-        EOFError,
-        LookupError,
-        TypeError,
-        ValueError,
-    ) as error:
+    except _BAD_FILE_ERRORS as error:
         raise WeightsError(f"{path} is damaged or is not a checkpoint") from error
 
 
 def checkpoint_from_weights(path: Path, budget: Budget) -> Checkpoint:
-    """Weights come without optimiser state, so the run warms up again."""
+    """Returns a start from a weights file. It has no optimiser state, so the run warms up again."""
     weights = read_weights(path)
     state = restore_network(weights).state_dict()
     return Checkpoint(

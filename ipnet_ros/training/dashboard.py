@@ -9,7 +9,10 @@ from torch.utils.tensorboard import SummaryWriter
 
 @contextmanager
 def dashboard(folder: Path, samples_seen: int) -> Iterator[Callable[[dict[str, float]], None]]:
-    """Yields a function that plots a line of the log. What a killed run plotted beyond `samples_seen` is dropped."""
+    """Yields a function that plots one line of the log against its `samples_seen`.
+
+    A killed run may have plotted beyond its last checkpoint, so later points are dropped first.
+    """
     with SummaryWriter(str(folder), purge_step=samples_seen + 1) as writer:
 
         def plot(figures: dict[str, float]) -> None:

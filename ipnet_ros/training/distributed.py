@@ -1,4 +1,4 @@
-"""The processes that train one network together under torchrun. Without torchrun there is a team of one."""
+"""Data-parallel training: the processes that torchrun starts to train one network together."""
 
 import os
 from collections.abc import Iterator
@@ -6,49 +6,55 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 
 import torch
-from torch import Tensor, distributed
+import torch.distributed as dist
+from torch import Tensor
 
 
 @dataclass(frozen=True)
-class Team:
+class Distributed:
+    """This process's place among those that train. The default is a process on its own."""
+
     rank: int = 0
-    size: int = 1
+    world_size: int = 1
 
     @property
-    def is_leader(self) -> bool:
-        """The one process that writes files and reports."""
+    def is_main(self) -> bool:
+        """Whether this is the one process that writes files and reports."""
         return self.rank == 0
 
-    def average(self, tensors: list[Tensor]) -> None:
-        """Replaces each tensor by its mean over the team, in one exchange."""
-        if self.size > 1:
-            joined = torch.cat([tensor.reshape(-1) for tensor in tensors])
-            distributed.all_reduce(joined)
-            parts = joined.div_(self.size).split([tensor.numel() for tensor in tensors])
-            for tensor, part in zip(tensors, parts, strict=True):
-                tensor.copy_(part.view(tensor.shape))
+    def all_reduce_mean(self, tensors: list[Tensor]) -> None:
+        """Replaces each tensor, in place, by its mean over all processes, in one exchange."""
+        if self.world_size == 1:
+            return
+        flat = torch.cat([tensor.reshape(-1) for tensor in tensors])
+        dist.all_reduce(flat)
+        flat /= self.world_size
+        means = flat.split([tensor.numel() for tensor in tensors])
+        for tensor, mean in zip(tensors, means, strict=True):
+            tensor.copy_(mean.view(tensor.shape))
 
-    def largest(self, *values: float) -> list[float]:
-        """For what all must decide alike, such as the time and whether to stop."""
-        if self.size == 1:
+    def all_reduce_max(self, *values: float) -> list[float]:
+        """Returns each value's maximum over all processes, so that they all decide alike."""
+        if self.world_size == 1:
             return list(values)
-        joined = torch.tensor(values, dtype=torch.float64)
-        distributed.all_reduce(joined, distributed.ReduceOp.MAX)
-        return joined.tolist()
+        maxima = torch.tensor(values, dtype=torch.float64)
+        dist.all_reduce(maxima, dist.ReduceOp.MAX)
+        return maxima.tolist()
 
 
-ALONE = Team()
+SINGLE_PROCESS = Distributed()
 
 
 @contextmanager
-def joined_team(device: str) -> Iterator[Team]:
+def init_distributed(device: str) -> Iterator[Distributed]:
+    """Joins torchrun's process group while the block runs. Without torchrun there is none."""
     if int(os.environ.get("WORLD_SIZE", 1)) == 1:
-        yield ALONE
+        yield SINGLE_PROCESS
         return
     if device == "cuda":
         torch.cuda.set_device(int(os.environ["LOCAL_RANK"]))
-    distributed.init_process_group("cpu:gloo,cuda:nccl" if device == "cuda" else "gloo")
+    dist.init_process_group("cpu:gloo,cuda:nccl" if device == "cuda" else "gloo")
     try:
-        yield Team(distributed.get_rank(), distributed.get_world_size())
+        yield Distributed(dist.get_rank(), dist.get_world_size())
     finally:
-        distributed.destroy_process_group()
+        dist.destroy_process_group()

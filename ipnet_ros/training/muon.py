@@ -1,4 +1,4 @@
-"""Muon (Jordan et al., 2024): momentum whose matrices are orthogonalised before each update."""
+"""Muon (Jordan et al., 2024): SGD with momentum, in which each matrix's update is orthogonal."""
 
 from collections import defaultdict
 from collections.abc import Iterable
@@ -7,25 +7,31 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
-NEWTON_SCHULZ = (3.4445, -4.7750, 2.0315)
+NEWTON_SCHULZ = (3.4445, -4.7750, 2.0315)  # the published coefficients of x, x^3 and x^5
 ITERATIONS = 5
-ADAM_UPDATE_RMS = 0.2
+MOMENTUM = 0.95
+ADAM_UPDATE_RMS = 0.2  # the usual size of an entry of AdamW's update, at a rate of 1
 
 
 def orthogonalise(matrices: Tensor) -> Tensor:
-    """Brings the singular values of a batch (B, m, n) near to 1."""
+    """Brings the singular values of matrices (B, m, n) near to 1, by Newton-Schulz iteration."""
     if matrices.shape[1] > matrices.shape[2]:
-        return orthogonalise(matrices.mT).mT
+        return orthogonalise(matrices.mT).mT  # This way round, the Gram matrix is the smaller.
     a, b, c = NEWTON_SCHULZ
     x = matrices / (torch.linalg.matrix_norm(matrices, keepdim=True) + 1e-12)
     for _ in range(ITERATIONS):
         gram = x @ x.mT
-        x = torch.baddbmm(x, torch.baddbmm(gram, gram, gram, beta=b, alpha=c), x, beta=a)
+        polynomial = torch.baddbmm(gram, gram, gram, beta=b, alpha=c)  # b G + c G G
+        x = torch.baddbmm(x, polynomial, x, beta=a)  # a x + polynomial x
     return x
 
 
 class Muon(torch.optim.Optimizer):
-    """Unlike torch's own, it takes convolutions and stacks of matrices, and batches those of one shape."""
+    """Muon for matrices, stacks of matrices and convolution kernels.
+
+    Torch's own takes only matrices. This one also updates all parameters of one shape as a batch.
+    `precision` is the type in which the updates are orthogonalised.
+    """
 
     def __init__(
         self,
@@ -34,7 +40,8 @@ class Muon(torch.optim.Optimizer):
         weight_decay: float,
         precision: torch.dtype,
     ) -> None:
-        super().__init__(parameters, {"lr": rate, "momentum": 0.95, "weight_decay": weight_decay})
+        defaults = {"lr": rate, "momentum": MOMENTUM, "weight_decay": weight_decay}
+        super().__init__(parameters, defaults)
         self.precision = precision
 
     @torch.no_grad()
@@ -47,25 +54,33 @@ class Muon(torch.optim.Optimizer):
                 self._update(parameters, group["lr"], group["momentum"], group["weight_decay"])
 
     def _update(
-        self, parameters: list[Tensor], rate: Tensor, momentum: float, weight_decay: float
+        self, parameters: list[Any], rate: Tensor, momentum: float, weight_decay: float
     ) -> None:
-        gradients = torch.stack([_as_matrices(parameter.grad) for parameter in parameters])  # type: ignore[arg-type]
+        """Updates parameters of one shape. The state of them all is kept under the first."""
+        gradients = torch.stack([_as_matrices(parameter.grad) for parameter in parameters])
         state = self.state[parameters[0]]
         if not state:
             state["velocity"] = torch.zeros_like(gradients)
-        nesterov = gradients.lerp_(state["velocity"].lerp_(gradients, 1 - momentum), momentum)
-        updates = orthogonalise(nesterov.flatten(0, 1).to(self.precision)).view(nesterov.shape)
+        velocity = state["velocity"].lerp_(gradients, 1 - momentum)
+        nesterov = gradients.lerp_(velocity, momentum)
+        directions = orthogonalise(nesterov.flatten(0, 1).to(self.precision)).view(nesterov.shape)
+
         # Scaled to the size of an AdamW update, so that one rate suits every shape.
-        updates = updates.float() * (rate * ADAM_UPDATE_RMS * max(updates.shape[-2:]) ** 0.5)
-        kept = 1 - rate * weight_decay
+        longer_side = max(directions.shape[-2:])
+        updates = directions.float() * (rate * ADAM_UPDATE_RMS * longer_side**0.5)
+        decay = 1 - rate * weight_decay
         for parameter, update in zip(parameters, updates, strict=True):
-            target = _channels_last(parameter)
-            target.mul_(kept).sub_(update.reshape(target.shape))
+            weights = _channels_last(parameter)
+            weights.mul_(decay).sub_(update.reshape(weights.shape))
 
 
 def _channels_last(tensor: Tensor) -> Tensor:
+    """Views a kernel (out, in, h, w) as (out, h, w, in), which is its order in memory."""
     return tensor.permute(0, 2, 3, 1) if tensor.dim() == 4 else tensor
 
 
 def _as_matrices(tensor: Tensor) -> Tensor:
-    return tensor if tensor.dim() == 3 else _channels_last(tensor).reshape(1, len(tensor), -1)
+    """Returns a stack (count, m, n). A kernel is one matrix, with a row per output channel."""
+    if tensor.dim() == 3:
+        return tensor
+    return _channels_last(tensor).reshape(1, len(tensor), -1)

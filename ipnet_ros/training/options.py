@@ -1,4 +1,4 @@
-"""What a training run is told."""
+"""A training run's settings: what it learns, when it stops, where it runs, and its files."""
 
 import fcntl
 import math
@@ -10,64 +10,54 @@ from typing import Any
 
 from ipnet_ros.errors import OptionError
 
+# The recipe's fields that are paths. These alone may change when a run is resumed.
 PATHS = ("root", "ho3d_root", "mano_path")
 
 
 @dataclass(frozen=True)
 class Recipe:
-    """All that decides what a run learns. It is kept in the checkpoint, so a resumed run goes on as it began."""
+    """All that decides what a run learns. The checkpoint keeps it, for the run to resume with."""
 
     network: str = "ipnet"
-    config: dict[str, Any] = field(default_factory=dict)
-    batch_size: int = 64
-    rate: float = 0.008
+    config: dict[str, Any] = field(default_factory=dict)  # changes to the network's default config
+    batch_size: int = 64  # over all processes
+    rate: float = 0.008  # the peak learning rate
     weight_decay: float = 0.05
     optimiser: str = "muon"
-    paper_loss: bool = False
+    paper_loss: bool = False  # IPNet learns by its paper's loss, rather than by ours.
     warmup_steps: int = 100
-    decay: bool = False  # the rate falls linearly to zero over the run's budget
+    decay: bool = False  # The rate falls linearly to zero over the run's budget.
     seed: int = 0  # of the initial weights; a sample is decided by its index alone
     drop_at: float = 1.0  # the share of the run's budget from which the rate is a tenth
     backbone_rate_share: float = 1.0
-    dataset: str = ""  # without one, samples are simulated
-    setup: str = ""
-    # Where the data are; these alone may change when a run is resumed.
+    dataset: str = ""  # Without one, samples are simulated.
+    setup: str = ""  # which of the data set's ways to split it
     root: str = ""
     ho3d_root: str = ""
     mano_path: str = ""
 
     def __post_init__(self) -> None:
-        _require(
-            self.optimiser in ("muon", "adamw"),
-            f"unknown optimiser {self.optimiser!r}; choose from muon, adamw",
-        )
-        _require(
-            self.batch_size >= 2,
-            f"batch norm needs a batch size of 2 or more, not {self.batch_size}",
-        )
-        _require(0 < self.rate < 1, f"the rate must be between 0 and 1, not {self.rate}")
-        _require(
-            0 <= self.weight_decay < 1,
-            f"the weight decay must be from 0 to 1, not {self.weight_decay}",
-        )
-        _require(
-            bool(self.root) or not self.dataset, "--dataset needs --root, the folder that holds it"
-        )
-        has_paths = bool(self.root or self.setup or self.mano_path)
-        _require(
-            bool(self.dataset) or not has_paths, "--root, --setup and --mano-path need --dataset"
-        )
-        _require(
-            self.dataset == "h2o3d" or not self.ho3d_root, "--ho3d-root goes with --dataset h2o3d"
-        )
-        _require(
-            self.network == "ipnet" or not self.mano_path, "only IPNet holds MANO; drop --mano-path"
-        )
+        if self.optimiser not in ("muon", "adamw"):
+            raise OptionError(f"unknown optimiser {self.optimiser!r}; choose from muon, adamw")
+        if self.batch_size < 2:
+            raise OptionError(f"batch norm needs a batch size of 2 or more, not {self.batch_size}")
+        if not 0 < self.rate < 1:
+            raise OptionError(f"the rate must be between 0 and 1, not {self.rate}")
+        if not 0 <= self.weight_decay < 1:
+            raise OptionError(f"the weight decay must be from 0 to 1, not {self.weight_decay}")
+        if self.dataset and not self.root:
+            raise OptionError("--dataset needs --root, the folder that holds it")
+        if not self.dataset and (self.root or self.setup or self.mano_path):
+            raise OptionError("--root, --setup and --mano-path need --dataset")
+        if self.ho3d_root and self.dataset != "h2o3d":
+            raise OptionError("--ho3d-root goes with --dataset h2o3d")
+        if self.mano_path and self.network != "ipnet":
+            raise OptionError("only IPNet holds MANO; drop --mano-path")
 
 
 @dataclass(frozen=True)
 class Budget:
-    """The run ends at whichever comes first. All count from its start, over all its sittings."""
+    """When a run ends: at the first limit that it reaches. Resuming does not reset the counts."""
 
     samples: int | None = None
     minutes: float | None = None
@@ -75,54 +65,55 @@ class Budget:
 
     def __post_init__(self) -> None:
         limits = [limit for limit in (self.samples, self.minutes, self.epochs) if limit is not None]
-        _require(bool(limits), "say when to stop: --samples, --minutes or both")
-        _require(
-            all(0 < limit < math.inf for limit in limits),
-            "--samples, --minutes and --epochs must be above 0",
-        )
+        if not limits:
+            raise OptionError("say when to stop: give --samples, --minutes or both")
+        if not all(0 < limit < math.inf for limit in limits):
+            raise OptionError("--samples, --minutes and --epochs must be above 0")
 
     def in_samples(self, frames: int) -> "Budget":
-        """With its epochs, of so many frames each, counted as samples."""
+        """Returns the same budget with its epochs, of `frames` each, turned into samples."""
         if self.epochs is None:
             return self
-        _require(
-            frames > 0,
-            "simulated samples never repeat, so they have no epochs; use --samples or --minutes",
-        )
+        if frames <= 0:
+            raise OptionError(
+                "simulated samples never repeat, so they have no epochs; use --samples or --minutes"
+            )
         samples = math.ceil(self.epochs * frames)
         return replace(self, samples=min(samples, self.samples or samples), epochs=None)
 
     def spent(self, samples: int, seconds: float) -> float:
-        """From 0 to 1."""
-        return min(
-            1.0,
-            max(samples / (self.samples or math.inf), seconds / 60 / (self.minutes or math.inf)),
-        )
+        """Returns the share of the budget that so many samples and seconds use, from 0 to 1."""
+        share_of_samples = samples / (self.samples or math.inf)
+        share_of_time = seconds / 60 / (self.minutes or math.inf)
+        return min(1.0, max(share_of_samples, share_of_time))
 
 
 @dataclass(frozen=True)
 class Machine:
-    """How a sitting runs; this may change when a run is resumed."""
+    """How a run uses the computer. These may change when it is resumed."""
 
     device: str = "auto"
     threads: int | None = None
-    workers: int = 0
+    workers: int = 0  # processes that make samples
     validation_samples: int = 1024
     pool: int = 0  # samples kept for reuse; with 0 each is used once
-    compiled: bool = False
+    compiled: bool = False  # by torch.compile
 
     def __post_init__(self) -> None:
-        _require(
-            self.threads is None or self.threads >= 1,
-            f"--threads must be 1 or more, not {self.threads}",
-        )
-        _require(self.workers >= 0, f"--workers must be 0 or more, not {self.workers}")
-        _require(self.pool >= 0, f"--pool must be 0 or more, not {self.pool}")
-        _require(self.validation_samples >= 0, "--validation-samples must be 0 or more")
+        if self.threads is not None and self.threads < 1:
+            raise OptionError(f"--threads must be 1 or more, not {self.threads}")
+        if self.workers < 0:
+            raise OptionError(f"--workers must be 0 or more, not {self.workers}")
+        if self.pool < 0:
+            raise OptionError(f"--pool must be 0 or more, not {self.pool}")
+        if self.validation_samples < 0:
+            raise OptionError("--validation-samples must be 0 or more")
 
 
 @dataclass(frozen=True)
 class RunFolder:
+    """The files that a run writes."""
+
     path: Path
 
     @property
@@ -149,7 +140,7 @@ class RunFolder:
 
     @contextmanager
     def claimed(self) -> Iterator[None]:
-        """Two trainers in one folder would overwrite each other's checkpoints."""
+        """Locks the folder, so that a second trainer cannot overwrite this one's checkpoints."""
         self.path.mkdir(parents=True, exist_ok=True)
         with (self.path / "lock").open("a") as lock:
             try:
@@ -157,8 +148,3 @@ class RunFolder:
             except BlockingIOError:
                 raise OptionError(f"another process is training in {self.path}") from None
             yield
-
-
-def _require(condition: bool, complaint: str) -> None:
-    if not condition:
-        raise OptionError(complaint)

@@ -1,4 +1,4 @@
-"""Recent samples kept for reuse, as a GPU learns many times faster than a machine's cores simulate."""
+"""A replay buffer of recent samples, for a GPU that learns faster than the CPUs can simulate."""
 
 from collections.abc import Generator
 from concurrent.futures import ThreadPoolExecutor
@@ -11,29 +11,34 @@ from ipnet_ros.networks.ipnet.loss import Batch
 def pooled(
     fresh: Generator[Batch, None, None], capacity: int
 ) -> Generator[tuple[Batch, bool], None, None]:
-    """Batches drawn at random from the newest `capacity` samples, and whether a fresh batch joined them first.
+    """Yields batches drawn at random from the newest `capacity` samples of `fresh`.
 
-    Only the first fresh batch is waited for.
+    With each comes whether a fresh batch entered the pool just before. It waits for the first
+    fresh batch only; a thread fetches the later ones.
     """
     first = next(fresh)
-    size = len(next(iter(first.values())))
-    slots = max(1, capacity // size)
+    any_tensor = next(iter(first.values()))
+    batch_size = len(any_tensor)
+    slots = max(1, capacity // batch_size)  # The pool is a ring of whole batches.
     pool = {
-        name: tensor.new_empty(slots * size, *tensor.shape[1:]) for name, tensor in first.items()
+        name: tensor.new_empty(slots * batch_size, *tensor.shape[1:])
+        for name, tensor in first.items()
     }
-    device, taken = next(iter(pool.values())).device, 0
+    received = 0
     try:
         with ThreadPoolExecutor(1) as fetcher:
-            coming = fetcher.submit(lambda: first)
+            pending = fetcher.submit(lambda: first)
             while True:
-                if has_come := coming.done() or not taken:
-                    for name, tensor in coming.result().items():
-                        pool[name].narrow(0, taken % slots * size, size).copy_(tensor)
-                    coming, taken = fetcher.submit(next, fresh), taken + 1
-                rows = torch.randint(min(taken, slots) * size, (size,), device=device)
-                yield (
-                    {name: kept.index_select(0, rows).float() for name, kept in pool.items()},
-                    has_come,
-                )
+                is_fresh = pending.done() or received == 0
+                if is_fresh:
+                    start = received % slots * batch_size
+                    for name, tensor in pending.result().items():
+                        pool[name][start : start + batch_size] = tensor
+                    received += 1
+                    pending = fetcher.submit(next, fresh)
+                filled = min(received, slots) * batch_size
+                rows = torch.randint(filled, (batch_size,), device=any_tensor.device)
+                batch = {name: kept.index_select(0, rows).float() for name, kept in pool.items()}
+                yield batch, is_fresh
     finally:
         fresh.close()

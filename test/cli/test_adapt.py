@@ -32,7 +32,7 @@ def depths():
 
 @pytest.fixture
 def in_miniature(monkeypatch):
-    for name, value in {"LEAST_SIGHTINGS": 15, "BLOCK": 5, "BLOCK_MARGIN": 1}.items():
+    for name, value in {"LEAST_SAMPLES": 15, "BLOCK": 5, "BLOCK_MARGIN": 1}.items():
         monkeypatch.setattr(hand_samples, name, value)
     monkeypatch.setattr(sensor_fit, "GENERATIONS", 1)
     monkeypatch.setattr(loop, "SETTLING_SAMPLES", 64)
@@ -42,13 +42,13 @@ def in_miniature(monkeypatch):
 def test_ctrl_c_in_training_still_gives_weights_that_track(
     tmp_path, depths, in_miniature, monkeypatch, capsys
 ):
-    step, misfits = Learner.step, steps.held_out_misfits
+    step, residuals = Learner.step, steps.held_out_misfits
     monkeypatch.setattr(
         Learner, "step", lambda *arguments: signal.raise_signal(signal.SIGINT) or step(*arguments)
     )
     # One step cannot be counted on to improve anything.
     monkeypatch.setattr(
-        steps, "held_out_misfits", lambda *arguments: sorted(misfits(*arguments), reverse=True)
+        steps, "held_out_misfits", lambda *arguments: sorted(residuals(*arguments), reverse=True)
     )
     output = tmp_path / "mine.safetensors"
     assert adapt(write_folder(tmp_path / "in", depths, LENS), "-o", output, "--json") == 130

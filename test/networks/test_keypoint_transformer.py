@@ -14,7 +14,7 @@ from ipnet_ros.networks.keypoint_transformer import loss, tokens
 from ipnet_ros.networks.keypoint_transformer.config import PAPER, KeypointTransformerConfig
 from ipnet_ros.networks.keypoint_transformer.network import BACKGROUND, OBJECT
 from ipnet_ros.networks.keypoint_transformer.object_boxes import ObjectBoxes
-from ipnet_ros.networks.keypoint_transformer.published import query_sight
+from ipnet_ros.networks.keypoint_transformer.published import query_visibility
 from ipnet_ros.networks.keypoint_transformer.rotations import gram_schmidt
 from ipnet_ros.objects.models import OBJECT_NAMES
 from ipnet_ros.runtime import load_network
@@ -108,14 +108,16 @@ def test_a_token_is_labelled_with_the_joint_nearest_the_camera():
 
 
 def test_a_fingers_queries_see_only_each_other_and_the_objects_see_all():
-    sees = query_sight(PAPER)
+    sees = query_visibility(PAPER)
     assert (
         sees[5].nonzero().flatten().tolist() == [4, 5, 6, 7]
         and sees[40].sum() == 1
         and sees[41:].all()
     )
-    assert query_sight(replace(PAPER, representation="2.5d"))[21].all()
-    assert query_sight(replace(PAPER, representation="angles"))[0].nonzero().flatten().tolist() == [
+    assert query_visibility(replace(PAPER, representation="2.5d"))[21].all()
+    assert query_visibility(replace(PAPER, representation="angles"))[
+        0
+    ].nonzero().flatten().tolist() == [
         0,
         33,
         34,

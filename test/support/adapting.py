@@ -5,7 +5,7 @@ from functools import cache
 from ipnet_ros.camera.depth import DepthFrame
 from ipnet_ros.camera.intrinsics import Intrinsics
 from ipnet_ros.simulation.sequence import Sequence
-from ipnet_ros.training.adaptation.hand_samples import Sighting, window_about
+from ipnet_ros.training.adaptation.hand_samples import HandSample, window_about
 
 LENS = Intrinsics(250, 250, 119.5, 79.5, 240, 160)
 
@@ -20,8 +20,8 @@ def gestures(side="right"):
     ]
 
 
-def true_sightings(side="right"):
+def true_samples(side="right"):
     return [
-        Sighting(number, window_about(image, hand.joints.mean(axis=0)), hand)
+        HandSample(number, window_about(image, hand.joints.mean(axis=0)), hand)
         for number, (image, hand) in enumerate(gestures(side)[::2])
     ]

@@ -1,4 +1,7 @@
-"""The image network: the small U-Net, or the paper's decoder on a timm encoder."""
+"""IPNet's image network: our small U-Net, or the paper's decoder on an encoder from timm.
+
+A backbone maps a crop to features (B, image_width, S / 4, S / 4), and to its deepest map.
+"""
 
 import torch
 from torch import Tensor, nn
@@ -17,13 +20,8 @@ class Bottleneck(nn.Module):
         half = outputs // 2
         self.path = nn.Sequential()
         for before, after, kernel in ((inputs, half, 1), (half, half, 3), (half, outputs, 1)):
-            self.path.extend(
-                [
-                    nn.BatchNorm2d(before),
-                    nn.ReLU(),
-                    nn.Conv2d(before, after, kernel, padding=kernel // 2),
-                ]
-            )
+            convolution = nn.Conv2d(before, after, kernel, padding=kernel // 2)
+            self.path.extend([nn.BatchNorm2d(before), nn.ReLU(), convolution])
         self.shortcut = nn.Identity() if inputs == outputs else nn.Conv2d(inputs, outputs, 1)
 
     def forward(self, x: Tensor) -> Tensor:
@@ -31,6 +29,8 @@ class Bottleneck(nn.Module):
 
 
 class BottleneckMerge(nn.Module):
+    """One level of the decoder: it doubles the deeper map's size, and mixes in the skip."""
+
     def __init__(self, deep: int, skip: int, outputs: int) -> None:
         super().__init__()
         self.deep = Bottleneck(deep, deep)
@@ -43,6 +43,8 @@ class BottleneckMerge(nn.Module):
 
 
 class TimmUNet(nn.Module):
+    """The paper's backbone: a ResNet or ConvNeXt, and three levels of decoder."""
+
     def __init__(self, name: str, inputs: int, outputs: int, pretrained: bool) -> None:
         super().__init__()
         try:
@@ -60,10 +62,9 @@ class TimmUNet(nn.Module):
             features_only=True,
             out_indices=(-4, -3, -2, -1),
         )
-        if pretrained:  # The stem's filters are for colour.
-            next(
-                module for module in self.encoder.modules() if isinstance(module, nn.Conv2d)
-            ).reset_parameters()
+        if pretrained:  # The first layer's filters were learnt for colour, so they start afresh.
+            stem = next(each for each in self.encoder.modules() if isinstance(each, nn.Conv2d))
+            stem.reset_parameters()
         fine, middle, coarse, self.deepest_width = self.encoder.feature_info.channels()
         self.merges = nn.ModuleList(
             [
@@ -83,6 +84,7 @@ class TimmUNet(nn.Module):
 
 
 def make_backbone(config: IPNetConfig, pretrained: bool) -> UNet | TimmUNet:
+    """Builds the config's backbone, with ImageNet weights if `pretrained`."""
     inputs = 1 if config.depth_only else 4
     if config.backbone != "unet":
         return TimmUNet(config.backbone, inputs, config.image_width, pretrained)

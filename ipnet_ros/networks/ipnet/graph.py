@@ -8,42 +8,48 @@ from ipnet_ros.networks.layers import Embed, LastAxisNorm
 
 
 class Adjacency(nn.Module):
-    """A row softmax of one learned number per directed bone and self-loop."""
+    """A learned adjacency matrix (J, J). Each row is a softmax over a joint and its neighbours."""
 
-    barred: Tensor
+    mask: Tensor  # 0 on the bones and the diagonal, and very negative elsewhere
 
     def __init__(self, joints: JointSet) -> None:
         super().__init__()
-        barred = (torch.eye(joints.count) - 1) * 1e4
+        mask = (torch.eye(joints.count) - 1) * 1e4
         for a, b in joints.bones:
-            barred[a, b] = barred[b, a] = 0
-        self.register_buffer("barred", barred, persistent=False)
+            mask[a, b] = mask[b, a] = 0
+        self.register_buffer("mask", mask, persistent=False)
         self.affinity = nn.Parameter(torch.ones(joints.count**2))
 
     def forward(self) -> Tensor:
-        return (self.affinity.view(self.barred.shape) + self.barred).softmax(1)
+        return (self.affinity.view(self.mask.shape) + self.mask).softmax(1)
 
 
 class SemanticGraphLayer(nn.Module):
-    """SemGCN: one matrix for a joint itself, and one for its neighbours."""
+    """A SemGCN layer on (B, J, width): one matrix for a joint itself, one for its neighbours."""
 
-    itself: Tensor
+    identity: Tensor
 
     def __init__(self, joints: JointSet, width: int) -> None:
         super().__init__()
         self.adjacency = Adjacency(joints)
-        self.register_buffer("itself", torch.eye(joints.count), persistent=False)
+        self.register_buffer("identity", torch.eye(joints.count), persistent=False)
         self.embed = Embed(2 * width, width)
 
     def forward(self, x: Tensor) -> Tensor:
         adjacency = self.adjacency()
-        own = adjacency * self.itself
-        in_turn = torch.stack([own, adjacency - own], 1).flatten(0, 1)
-        return self.embed((in_turn @ x).view(*x.shape[:2], -1)).relu()
+        from_self = adjacency * self.identity
+        from_neighbours = adjacency - from_self
+        # With their rows interleaved, one product puts each joint's two sums side by side.
+        interleaved = torch.stack([from_self, from_neighbours], 1).flatten(0, 1)
+        sums = (interleaved @ x).view(*x.shape[:2], -1)
+        return self.embed(sums).relu()
 
 
 class PoolingGraphLayer(nn.Module):
-    """A graph layer with a pair of matrices per node, followed by the mean over each group of nodes."""
+    """A graph convolution, then the mean over each group of nodes: (B, J, C) to (B, groups, C').
+
+    Each node has two matrices of its own: one for itself, and one for what it sends to neighbours.
+    """
 
     pool: Tensor
 
@@ -60,29 +66,31 @@ class PoolingGraphLayer(nn.Module):
         self.register_buffer("pool", pool, persistent=False)
 
     def forward(self, x: Tensor) -> Tensor:
-        own, shared = (x.transpose(0, 1) @ self.matrices).transpose(0, 1).chunk(2, -1)
-        return self.pool @ self.norm(own + self.adjacency() @ shared).relu()
+        transformed = (x.transpose(0, 1) @ self.matrices).transpose(0, 1)
+        own, messages = transformed.chunk(2, -1)
+        convolved = self.norm(own + self.adjacency() @ messages).relu()
+        return self.pool @ convolved
 
 
 class PoolGCN(nn.Module):
-    """Joints, to half fingers, to fingers, to one code (B, width) for the hand."""
+    """Pools features (B, J, C) into half fingers, fingers, and at last one code (B, width)."""
 
     def __init__(self, joints: JointSet, inputs: int, width: int) -> None:
         super().__init__()
-        count = len(joints.fingers)
-        halves = JointSet(
-            fingers=tuple((2 * finger + 1, 2 * finger + 2) for finger in range(count))
-        )
-        whole = JointSet(fingers=tuple((finger + 1,) for finger in range(count)))
-        pairs = [
-            half
-            for chain in joints.fingers
-            for half in (chain[: len(chain) // 2], chain[len(chain) // 2 :])
-        ]
+        # The coarser graphs have the hub as node 0, then two nodes for each finger, or one.
+        fingers = range(len(joints.fingers))
+        half_fingers = JointSet(fingers=tuple((2 * each + 1, 2 * each + 2) for each in fingers))
+        whole_fingers = JointSet(fingers=tuple((each + 1,) for each in fingers))
+        joints_by_half: list[tuple[int, ...]] = [(joints.hub,)]
+        for chain in joints.fingers:
+            middle = len(chain) // 2
+            joints_by_half += [chain[:middle], chain[middle:]]
+        halves_by_finger = [(half_fingers.hub,), *half_fingers.fingers]
+        all_fingers = [tuple(range(whole_fingers.count))]
         self.layers = nn.Sequential(
-            PoolingGraphLayer(joints, [(joints.hub,), *pairs], inputs, width),
-            PoolingGraphLayer(halves, [(halves.hub,), *halves.fingers], width, width),
-            PoolingGraphLayer(whole, [tuple(range(whole.count))], width, width),
+            PoolingGraphLayer(joints, joints_by_half, inputs, width),
+            PoolingGraphLayer(half_fingers, halves_by_finger, width, width),
+            PoolingGraphLayer(whole_fingers, all_fingers, width, width),
         )
         self.code = nn.Linear(width, width)
 

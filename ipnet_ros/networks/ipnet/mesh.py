@@ -1,7 +1,8 @@
-"""The hand-model branch: Pool-GCN poses the model, and its vertices join the cloud to stand in for hidden skin."""
+"""IPNet's hand-model branch, whose vertices join the cloud to stand in for hidden skin."""
 
 from typing import NamedTuple
 
+import numpy as np
 import torch
 from torch import Tensor, nn
 
@@ -14,95 +15,96 @@ from ipnet_ros.networks.hand_model import SkinnedHand
 from ipnet_ros.networks.ipnet.cloud import Cloud, PointFeatures
 from ipnet_ros.networks.ipnet.config import IPNetConfig
 from ipnet_ros.networks.ipnet.graph import PoolGCN
-from ipnet_ros.networks.ipnet.votes import Code, encode
+from ipnet_ros.networks.ipnet.votes import CODE_CHANNELS, Code, encode
+from ipnet_ros.networks.layers import register_constants
 from ipnet_ros.networks.mano_hand import POSE_SIZE, SHAPE_SIZE, ManoHand
 
 
 class Mesh(NamedTuple):
-    code: Tensor
+    code: Tensor  # (B, pool_width): what it was decoded from, which the next stage adds to
     joints: Tensor  # (B, 21, 3), cube space
     vertices: Tensor  # (B, V, 3), cube space: the model's `spread_vertices(V)`
-    shape: Tensor
-
-
-def _unit(vectors: Tensor) -> Tensor:
-    return vectors / ((vectors * vectors).sum(-1, keepdim=True) + 1e-8).sqrt()
+    shape: Tensor  # (B, S): the model's shape coefficients
 
 
 class MeshBranch(nn.Module):
-    lower: Tensor
-    span: Tensor
-    palm_axes: Tensor
+    """Regresses a pose and shape of our hand model, or of MANO, from the anchors' features."""
+
+    lower: Tensor  # each joint angle's lower limit
+    span: Tensor  # and its range
+    palm_axes: Tensor  # (2, J): maps anchors to rough x and y axes of the hand
 
     def __init__(self, config: IPNetConfig) -> None:
         super().__init__()
-        model, joints = load_hand_model(), config.joints
+        model = load_hand_model()
+        joints = config.joints
         most = VERTICES if config.mano else model.hand_vertex_count
         if not 0 < config.vertices <= most:
             raise OptionError(f"vertices must be from 1 to {most}, not {config.vertices}")
-        self.reach, self.half_m = config.reach, config.half_m
+        self.reach = config.reach
+        self.half_m = config.half_m
+
+        self.hand: ManoHand | SkinnedHand
+        if config.mano:
+            self.hand = ManoHand(config.vertices)
+            self.sizes = [POSE_SIZE, SHAPE_SIZE, 1]  # pose, shape, scale
+        else:
+            self.hand = SkinnedHand(model, model.spread_vertices(config.vertices))
+            self.sizes = [len(LOWER), model.shape_count, 6, 1]  # angles, shape, two axes, scale
         self.pool = PoolGCN(joints, config.width, config.pool_width)
-        self.parts = (
-            [POSE_SIZE, SHAPE_SIZE, 1] if config.mano else [len(LOWER), model.shape_count, 6, 1]
-        )
-        self.head = nn.Linear(config.pool_width, sum(self.parts))
+        self.head = nn.Linear(config.pool_width, sum(self.sizes))
         nn.init.normal_(self.head.weight, std=0.01)
         nn.init.zeros_(self.head.bias)
-        self.hand = (
-            ManoHand(config.vertices)
-            if config.mano
-            else SkinnedHand(model, model.spread_vertices(config.vertices))
-        )
-        self.features = PointFeatures(config, carried_width=0, pose_channels=4)
+        self.features = PointFeatures(config, carried_width=0, pose_channels=CODE_CHANNELS)
 
-        # Wrist to middle knuckle, and little to index knuckle: the anchors' own guess at the hand's x and y.
-        palm_axes = torch.zeros(2, joints.count)
+        # x runs from the wrist to the middle knuckle, and y from the little knuckle to the index.
         _, index, middle, _, little = (finger[0] for finger in joints.fingers)
-        (
-            palm_axes[0, middle],
-            palm_axes[0, joints.hub],
-            palm_axes[1, index],
-            palm_axes[1, little],
-        ) = 1, -1, 1, -1
-        self.register_buffer("palm_axes", palm_axes, persistent=False)
-        self.register_buffer("lower", torch.tensor(LOWER, dtype=torch.float32), persistent=False)
-        self.register_buffer(
-            "span", torch.tensor(UPPER - LOWER, dtype=torch.float32), persistent=False
+        one_hot = np.eye(joints.count)
+        x_axis = one_hot[middle] - one_hot[joints.hub]
+        y_axis = one_hot[index] - one_hot[little]
+        register_constants(
+            self, palm_axes=np.array([x_axis, y_axis]), lower=LOWER, span=UPPER - LOWER
         )
 
     def forward(
         self, anchors: Tensor, anchor_features: Tensor, previous: Mesh | None
     ) -> tuple[Mesh, Cloud, Code]:
-        """The mesh, its vertices as a cloud, and their votes for the anchors."""
+        """Returns the mesh, its vertices as a cloud, and their offsets to the anchors."""
         code = self.pool(anchor_features)
         if previous is not None:
             code = code + previous.code
-        numbers = self.head(code).float()
+        parameters = self.head(code).float()
         with torch.autocast(anchors.device.type, enabled=False):
-            mesh = Mesh(code, *self._place(anchors, numbers))
+            mesh = self._pose(code, parameters, anchors)
         positions = mesh.vertices.detach().transpose(1, 2)
         valid = torch.ones_like(positions[:, :1])
-        votes = encode(anchors, positions, valid, self.reach)
-        return mesh, Cloud(positions, valid, self.features(positions, votes)), votes
+        offsets = encode(anchors, positions, valid, self.reach)
+        cloud = Cloud(positions, valid, self.features(positions, offsets))
+        return mesh, cloud, offsets
 
-    def _place(self, anchors: Tensor, numbers: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+    def _pose(self, code: Tensor, parameters: Tensor, anchors: Tensor) -> Mesh:
+        """Poses the model, and puts the mean of its joints on the mean of the anchors."""
         if isinstance(self.hand, ManoHand):
-            pose, shape, scale = numbers.split(self.parts, 1)
-            points, axes = self.hand(pose, shape), self.hand.identity
+            pose, shape, scale = parameters.split(self.sizes, 1)
+            points = self.hand(pose, shape)
+            axes = self.hand.identity  # MANO's pose includes its rotation.
         else:
-            bends, shape, turn, scale = numbers.split(self.parts, 1)
-            points, axes = (
-                self.hand(self.lower + self.span * bends.sigmoid(), shape),
-                self._palm(anchors, turn),
-            )
-        axes = axes * ((1 + 0.1 * scale[:, None]) / self.half_m)
-        placed = (points - points[:, :JOINT_COUNT].mean(1, keepdim=True)) @ axes + anchors.mean(
-            1, keepdim=True
-        )
-        return placed[:, :JOINT_COUNT], placed[:, JOINT_COUNT:], shape
+            angle_logits, shape, axis_corrections, scale = parameters.split(self.sizes, 1)
+            points = self.hand(self.lower + self.span * angle_logits.sigmoid(), shape)
+            axes = self._hand_axes(anchors, axis_corrections)
+        to_cube = axes * ((1 + 0.1 * scale[:, None]) / self.half_m)
+        centred = points - points[:, :JOINT_COUNT].mean(1, keepdim=True)
+        placed = centred @ to_cube + anchors.mean(1, keepdim=True)
+        return Mesh(code, placed[:, :JOINT_COUNT], placed[:, JOINT_COUNT:], shape)
 
-    def _palm(self, anchors: Tensor, turn: Tensor) -> Tensor:
-        along, across = (self.palm_axes @ anchors + 0.25 * turn.view(-1, 2, 3)).unbind(1)
+    def _hand_axes(self, anchors: Tensor, corrections: Tensor) -> Tensor:
+        """Returns the hand's axes as rows (B, 3, 3): those of the anchors' palm, corrected."""
+        rough_axes = self.palm_axes @ anchors + 0.25 * corrections.view(-1, 2, 3)
+        along, across = rough_axes.unbind(1)
         x = _unit(along)
         y = _unit(across - x * (x * across).sum(-1, keepdim=True))
         return torch.stack([x, y, torch.linalg.cross(x, y)], 1)
+
+
+def _unit(vectors: Tensor) -> Tensor:
+    return vectors / ((vectors * vectors).sum(-1, keepdim=True) + 1e-8).sqrt()

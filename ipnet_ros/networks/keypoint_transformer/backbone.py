@@ -1,4 +1,9 @@
-"""The image network. It gives its decoder's levels, finest first, and its encoder's deepest map."""
+"""The Keypoint Transformer's image network.
+
+A backbone maps a crop to a feature pyramid, finest level first, and to its encoder's deepest map.
+"""
+
+from typing import NamedTuple
 
 import torch
 from torch import Tensor, nn
@@ -9,68 +14,97 @@ from ipnet_ros.networks.keypoint_transformer.config import KeypointTransformerCo
 from ipnet_ros.networks.layers import conv_norm
 from ipnet_ros.networks.unet import UNet
 
-_SLOPE_GAIN = 8.0
-# From the coarsest level: the widths of the enlarged map, of the skip, and of their mix.
+_GRADIENT_GAIN = 8.0
+_FAR_FACE = 1.0  # the depth of the background, in cube space
+
+
+class _UpWidths(NamedTuple):
+    enlarged: int  # of the deeper map, once upsampled
+    skip: int
+    outputs: int
+
+
+# The paper's two decoders, from the coarsest level to the finest.
 _DECODERS = {
-    "resnet50": ((256, 256, 256), (128, 128, 128), (64, 64, 64), (64, 32, 32)),
-    "resnet50_large": ((1024, 1024, 1024), (512, 512, 512), (256, 256, 256), (128, 64, 128)),
+    "resnet50": (
+        _UpWidths(256, 256, 256),
+        _UpWidths(128, 128, 128),
+        _UpWidths(64, 64, 64),
+        _UpWidths(64, 32, 32),
+    ),
+    "resnet50_large": (
+        _UpWidths(1024, 1024, 1024),
+        _UpWidths(512, 512, 512),
+        _UpWidths(256, 256, 256),
+        _UpWidths(128, 64, 128),
+    ),
 }
-_SMALL_DEEPEST = 512
+_SMALL_DECODER_COARSEST_WIDTH = 512
 
 
 class SmallPyramid(UNet):
+    """Our U-Net, made to return every level."""
+
     def __init__(self, config: KeypointTransformerConfig) -> None:
-        super().__init__(
-            3 if config.colour else 6, config.widths, config.blocks, config.image_width
-        )
-        self.widths, self.colour = (config.image_width, *config.widths[1:]), config.colour
+        inputs = config.channels if config.colour else config.channels + 2  # two depth gradients
+        super().__init__(inputs, config.widths, config.blocks, config.image_width)
+        self.widths = (config.image_width, *config.widths[1:])
+        self.colour = config.colour
         if config.architecture != "keypoints":
-            self.merges = nn.ModuleList()
+            self.merges = nn.ModuleList()  # The baselines use the deepest map alone.
 
     def forward(self, x: Tensor) -> tuple[list[Tensor], Tensor]:  # type: ignore[override]
-        x = x if self.colour else _with_slopes(x)
+        if not self.colour:
+            x = _with_depth_gradients(x)
         skips = []
         for level in self.levels:
             x = level(x)
             skips.append(x)
-        levels = [skips.pop()]
+        deepest = skips.pop()
+        levels = [deepest]
         for merge in self.merges:
             levels.insert(0, merge(levels[0], skips.pop()))
-        return levels, x
+        return levels, deepest
 
 
-def _with_slopes(crop: Tensor) -> Tensor:
-    """A finger stands out by a twentieth of the depth range, which the first layer would take long to notice."""
-    z = functional.pad(crop[:, 2:3], (1, 1, 1, 1), value=1.0)
-    slopes = torch.cat(
-        [z[..., 1:-1, 2:] - z[..., 1:-1, :-2], z[..., 2:, 1:-1] - z[..., :-2, 1:-1]], 1
-    )
-    return torch.cat([crop, (_SLOPE_GAIN * slopes).clamp(-1, 1)], 1)
+def _with_depth_gradients(crop: Tensor) -> Tensor:
+    """Appends the depth's differences across and down to a crop (B, 4, S, S).
+
+    A finger stands out by only a twentieth of the depth range, which a network is slow to notice.
+    """
+    z = functional.pad(crop[:, 2:3], (1, 1, 1, 1), value=_FAR_FACE)
+    across = z[..., 1:-1, 2:] - z[..., 1:-1, :-2]
+    down = z[..., 2:, 1:-1] - z[..., :-2, 1:-1]
+    gradients = (_GRADIENT_GAIN * torch.cat([across, down], 1)).clamp(-1, 1)
+    return torch.cat([crop, gradients], 1)
 
 
 class _Up(nn.Module):
-    def __init__(self, deep: int, skip: int, widths: tuple[int, int, int]) -> None:
+    """One level of the paper's decoder: it doubles the deeper map's size, and mixes in the skip."""
+
+    def __init__(self, deep: int, skip: int, widths: _UpWidths) -> None:
         super().__init__()
-        enlarged, reduced, outputs = widths
         self.enlarge = nn.Sequential(
-            nn.ConvTranspose2d(deep, enlarged, 4, 2, 1, bias=False), nn.BatchNorm2d(enlarged)
+            nn.ConvTranspose2d(deep, widths.enlarged, 4, stride=2, padding=1, bias=False),
+            nn.BatchNorm2d(widths.enlarged),
         )
-        self.reduce = _reduction(skip, reduced)
-        self.mix = conv_norm(enlarged + reduced, outputs)
+        self.reduce = _reduction(skip, widths.skip)
+        self.mix = conv_norm(widths.enlarged + widths.skip, widths.outputs)
 
     def forward(self, deep: Tensor, skip: Tensor) -> Tensor:
-        return self.mix(torch.cat([self.enlarge(deep).relu(), self.reduce(skip)], 1)).relu()
+        joined = torch.cat([self.enlarge(deep).relu(), self.reduce(skip)], 1)
+        return self.mix(joined).relu()
 
 
 def _reduction(inputs: int, outputs: int) -> nn.Module:
-    return (
-        nn.Identity()
-        if inputs == outputs
-        else nn.Sequential(conv_norm(inputs, outputs, 1), nn.ReLU())
-    )
+    if inputs == outputs:
+        return nn.Identity()
+    return nn.Sequential(conv_norm(inputs, outputs, 1), nn.ReLU())
 
 
 class ResNetPyramid(nn.Module):
+    """The paper's backbone: ResNet-50 under a U-Net decoder."""
+
     def __init__(self, config: KeypointTransformerConfig, pretrained: bool) -> None:
         super().__init__()
         try:
@@ -85,20 +119,25 @@ class ResNetPyramid(nn.Module):
         for name, module in self.encoder.named_modules():
             if pretrained and isinstance(module, nn.BatchNorm2d) and "downsample" not in name:
                 module.requires_grad_(False)
-        *skips, self.deepest_width = self.encoder.feature_info.channels()
-        plan = _DECODERS[config.backbone] if config.architecture == "keypoints" else ()
-        coarsest = _SMALL_DEEPEST if plan and config.backbone == "resnet50" else self.deepest_width
-        outputs = [widths[-1] for widths in plan]
-        self.widths = (*reversed(outputs), coarsest)
-        self.narrow = _reduction(self.deepest_width, coarsest)
-        self.ups = nn.ModuleList(map(_Up, [self.deepest_width, *outputs], reversed(skips), plan))
+
+        *skip_widths, self.deepest_width = self.encoder.feature_info.channels()
+        decoder = _DECODERS[config.backbone] if config.architecture == "keypoints" else ()
+        coarsest_width = self.deepest_width
+        if decoder and config.backbone == "resnet50":
+            coarsest_width = _SMALL_DECODER_COARSEST_WIDTH
+        output_widths = [level.outputs for level in decoder]
+        input_widths = [self.deepest_width, *output_widths]
+        self.widths = (*reversed(output_widths), coarsest_width)
+        self.narrow = _reduction(self.deepest_width, coarsest_width)
+        self.ups = nn.ModuleList(map(_Up, input_widths, reversed(skip_widths), decoder))
         for module in [*self.narrow.modules(), *self.ups.modules()]:
             if isinstance(module, nn.Conv2d | nn.ConvTranspose2d):
                 nn.init.normal_(module.weight, std=0.001)
 
     def forward(self, image: Tensor) -> tuple[list[Tensor], Tensor]:
         *skips, deepest = self.encoder(image)
-        x, levels = deepest, [self.narrow(deepest)]
+        levels = [self.narrow(deepest)]
+        x = deepest
         for up in self.ups:
             x = up(x, skips.pop())
             levels.insert(0, x)
@@ -108,6 +147,7 @@ class ResNetPyramid(nn.Module):
 def make_pyramid(
     config: KeypointTransformerConfig, pretrained: bool
 ) -> SmallPyramid | ResNetPyramid:
+    """Builds the config's backbone. Its `widths` are the channels of its levels, finest first."""
     if config.backbone != "unet":
         return ResNetPyramid(config, pretrained)
     if pretrained:

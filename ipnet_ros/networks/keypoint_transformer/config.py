@@ -9,32 +9,35 @@ _CHOICES = {
     "architecture": ("keypoints", "cnn_sa", "cnn_sa_ca"),
     "representation": ("points", "bones", "2.5d", "angles"),
 }
-POSITION_CODE = 32
+POSITION_CODE = 32  # the channels of a token that encode where it is
 
 
 @dataclass(frozen=True)
 class KeypointTransformerConfig:
-    """The defaults suit depth and one CPU core. Radii and `sigma` are in heatmap pixels."""
+    """The defaults suit depth and one CPU core. `PAPER` holds the published sizes."""
 
-    colour: bool = False
+    # The backbone.
+    colour: bool = False  # The input is RGB, not x, y, z and a mask.
     crop_size: int = 128
-    backbone: str = "unet"  # the ResNet has the paper's small or large decoder
-    widths: tuple[int, ...] = (48, 96, 160, 192)  # of the small U-Net
-    blocks: tuple[int, ...] = (1, 2, 2, 1)
-    image_width: int = 64
+    backbone: str = "unet"  # or ResNet-50, with the paper's small or large decoder
+    widths: tuple[int, ...] = (48, 96, 160, 192)  # of the U-Net's levels
+    blocks: tuple[int, ...] = (1, 2, 2, 1)  # residual blocks in each of them
+    image_width: int = 64  # of its finest output
 
+    # The tokens. Distances are in heatmap pixels.
     architecture: str = "keypoints"  # or a baseline, whose tokens are the cells of the deepest map
     hand_tokens: int = 96
     object_tokens: int = 32
-    sigma: float = 0.8
-    suppression: int = 1
-    label_radius: float = 1.0
-    padded: bool = False  # spare tokens are masked, or else go to the next highest pixels
-    warmup_samples: int = 0  # samples whose keypoints are taken from the true heatmap and mask
-    hand_token_widths: tuple[int, ...] = (192,)
+    sigma: float = 0.8  # of each joint's Gaussian in the true heatmap
+    suppression: int = 1  # the radius of non-maximum suppression
+    label_radius: float = 1.0  # A token this near to a joint is labelled as that joint.
+    padded: bool = False  # Spare tokens are masked, rather than given to the next highest pixels.
+    warmup_samples: int = 0  # So many samples take their keypoints from the true heatmap and mask.
+    hand_token_widths: tuple[int, ...] = (192,)  # the hidden layers of the MLP that makes a token
     object_token_widths: tuple[int, ...] = (192,)
-    object_levels: int = 4  # object tokens sample so many of the coarsest levels
+    object_levels: int = 4  # Object tokens sample so many of the coarsest levels.
 
+    # The transformer.
     width: int = 128
     heads: int = 4
     feed_forward: int = 256
@@ -43,42 +46,28 @@ class KeypointTransformerConfig:
     pre_norm: bool = True
     dropout: float = 0.0
 
-    representation: str = (
-        "points"  # absolute 3D points, which takes depth; the others are the paper's
-    )
+    # The outputs.
+    representation: str = "points"  # absolute 3D points, from depth; the others are the paper's
     objects: bool = True
-    hypotheses: int = 4  # rotations offered for the object
+    hypotheses: int = 4  # of the object's rotation
 
     def __post_init__(self) -> None:
         for name, choices in _CHOICES.items():
-            if getattr(self, name) not in choices:
-                raise OptionError(
-                    f"unknown {name} {getattr(self, name)!r}; choose from {', '.join(choices)}"
-                )
+            value = getattr(self, name)
+            if value not in choices:
+                raise OptionError(f"unknown {name} {value!r}; choose from {', '.join(choices)}")
         multiple = 2 ** (len(self.widths) + 1) if self.backbone == "unet" else 32
         if self.crop_size <= 0 or self.crop_size % multiple:
             raise OptionError(
                 f"crop_size must be a positive multiple of {multiple}, not {self.crop_size}"
             )
-        if not all(
-            0 < count <= self.heatmap_size**2 for count in (self.hand_tokens, self.object_tokens)
-        ):
-            raise OptionError(
-                f"hand_tokens and object_tokens must be from 1 to {self.heatmap_size**2}"
-            )
-        if (
-            min(
-                self.heads,
-                self.encoder_layers,
-                self.decoder_layers,
-                self.hypotheses,
-                self.object_levels,
-            )
-            < 1
-        ):
-            raise OptionError(
-                "heads, encoder_layers, decoder_layers, hypotheses and object_levels must be 1 or more"
-            )
+        cells = self.heatmap_size**2
+        for name in ("hand_tokens", "object_tokens"):
+            if not 1 <= getattr(self, name) <= cells:
+                raise OptionError(f"{name} must be from 1 to {cells}, not {getattr(self, name)}")
+        for name in ("heads", "encoder_layers", "decoder_layers", "hypotheses", "object_levels"):
+            if getattr(self, name) < 1:
+                raise OptionError(f"{name} must be 1 or more, not {getattr(self, name)}")
         if self.width <= POSITION_CODE or self.width % self.heads:
             raise OptionError(
                 f"width must be above {POSITION_CODE} and a multiple of heads, not {self.width}"

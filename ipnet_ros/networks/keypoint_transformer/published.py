@@ -1,4 +1,7 @@
-"""The paper's read-out: learned queries, and its three pose representations. Fields are (layers, B, ...)."""
+"""The paper's readout, with its three pose representations: bones, 2.5D and joint angles.
+
+Every field has the shape (decoder layers, B, ...), because each layer's answer is trained.
+"""
 
 import numpy as np
 import torch
@@ -11,184 +14,236 @@ from ipnet_ros.hand.state import MIRROR
 from ipnet_ros.networks.hand_model import SkinnedHand
 from ipnet_ros.networks.keypoint_transformer.config import KeypointTransformerConfig
 from ipnet_ros.networks.keypoint_transformer.points import Fields
-from ipnet_ros.networks.keypoint_transformer.rotations import gram_schmidt, rotated
+from ipnet_ros.networks.keypoint_transformer.rotations import ROTATION_SIZE, gram_schmidt, rotated
 from ipnet_ros.networks.keypoint_transformer.tokens import Tokens
 from ipnet_ros.networks.keypoint_transformer.transformer import (
-    UNSEEN,
+    MASKED,
     DecoderLayer,
     learned_queries,
     mlp,
     xavier_uniform,
 )
+from ipnet_ros.networks.layers import register_constants
 
-# Pixels and bins are those of a crop 128 wide, whatever its real size, so that the published loss weights hold.
-BINS, DEPTH_RANGE_M = 128, 0.15
-_BONE_M, _OFFSET_M, _PIXELS_PER_M = 0.03, 0.1, 400.0
+# Pixels are those of a crop 128 wide, whatever its real size, for the paper's loss weights.
+BINS = 128
+DEPTH_RANGE_M = 0.15  # The 2.5D depth bins span this much either side of the parent joint.
+# Each head's output is scaled to its usual size.
+_TYPICAL_BONE_M = 0.03
+_TYPICAL_OFFSET_M = 0.1
+_TYPICAL_PIXELS_PER_M = 400.0
+
+# For each representation, the joints that have a query, and the size of a query's output.
 QUERIED_JOINTS = {
     "bones": tuple(range(1, JOINT_COUNT)),
     "2.5d": tuple(range(JOINT_COUNT)),
     "angles": tuple(joint for joint in range(JOINT_COUNT) if joint not in TIPS),
 }
-# The wrist's query gives a rotation and the palm's arch; the others up to three angles.
-_OUTPUTS = {"bones": 3, "2.5d": 3 * BINS, "angles": 7}
+_OUTPUT_SIZES = {"bones": 3, "2.5d": 3 * BINS, "angles": ROTATION_SIZE + 1}
+# With angles, the wrist's query gives a rotation and then the palm's arch. The others give these.
+_ANGLE_KINDS = ("flexion", "abduction", "twist")
+_PALM_ARCH_SLOT = ROTATION_SIZE
+
+# The parts of the global query's output.
+_TRANSLATION = slice(0, 3)  # from the right wrist to the left
+_CAMERA_SCALE = slice(3, 4)
+_CAMERA_OFFSET = slice(4, 6)
+_HAND_SCALE = slice(6, 7)
+_SHAPE = slice(7, None)
 
 
-def query_sight(config: KeypointTransformerConfig) -> Tensor:
-    """Which queries (columns) each (row) sees. Order: both hands' joints, global, object rotations and position."""
+def query_visibility(config: KeypointTransformerConfig) -> Tensor:
+    """Returns the self-attention mask (Q, Q): whether each row's query sees each column's.
+
+    The queries are the left hand's joints, the right hand's, the global query and, with objects,
+    the rotation hypotheses and the position. A joint's query sees those of its own finger.
+    """
     joints = torch.tensor(QUERIED_JOINTS[config.representation])
-    limbs = torch.cat([(joints + 3) // 4, (joints + 3) // 4 + 6, torch.tensor([12])])
-    hands, count = len(limbs), len(limbs) + config.objects * (config.hypotheses + 1)
+    finger = (joints + 3) // 4  # 0 for the wrist, and 1 to 5 from the thumb
+    groups_per_hand = 6
+    groups = torch.cat([finger, finger + groups_per_hand, torch.tensor([2 * groups_per_hand])])
+    hand_queries = len(groups)
+    count = hand_queries + (config.hypotheses + 1 if config.objects else 0)
     sees = torch.ones(count, count, dtype=torch.bool)
-    sees[:hands, :hands] = limbs[:, None] == limbs
-    sees[:hands, hands:] = config.representation == "angles"
+    sees[:hand_queries, :hand_queries] = groups[:, None] == groups
+    sees[:hand_queries, hand_queries:] = config.representation == "angles"
     if config.representation == "2.5d":
         sees[[WRIST, JOINT_COUNT + WRIST]] = True
     return sees
 
 
-def _along_fingers(steps: Tensor) -> Tensor:
-    """Each joint's step from its parent (..., 20, C), to its place relative to the wrist (..., 21, C)."""
-    places = steps.reshape(*steps.shape[:-2], 5, 4, -1).cumsum(-2).flatten(-3, -2)
-    return torch.cat([torch.zeros_like(places[..., :1, :]), places], -2)
+def bone_vectors(joints: Tensor) -> Tensor:
+    """Returns each joint's offset from its parent: (..., 21, C) to (..., 20, C)."""
+    parents = torch.stack([joints[..., parent, :] for parent in PARENTS[1:]], -2)
+    return joints[..., 1:, :] - parents
 
 
-def parent_steps(joints: Tensor) -> Tensor:
-    """The inverse of `_along_fingers`."""
-    return joints[..., 1:, :] - torch.stack([joints[..., parent, :] for parent in PARENTS[1:]], -2)
+def _joints_from_bones(bones: Tensor) -> Tensor:
+    """Sums bone vectors (..., 20, C) along each finger, to joints (..., 21, C) from the wrist."""
+    by_finger = bones.reshape(*bones.shape[:-2], 5, 4, -1)
+    joints = by_finger.cumsum(-2).flatten(-3, -2)
+    wrist = torch.zeros_like(joints[..., :1, :])
+    return torch.cat([wrist, joints], -2)
+
+
+def _angle_slots() -> list[int]:
+    """Returns where each of the hand model's angles is, among one hand's flattened outputs."""
+    queried = [JOINT_NAMES[joint] for joint in QUERIED_JOINTS["angles"]]
+    slots = []
+    for name in ANGLE_NAMES:
+        joint, kind = name.rsplit("_", 1)
+        if joint in queried:
+            slots.append(_OUTPUT_SIZES["angles"] * queried.index(joint) + _ANGLE_KINDS.index(kind))
+        else:
+            slots.append(_PALM_ARCH_SLOT)
+    return slots
 
 
 class _PosedHands(nn.Module):
+    """The `angles` representation: poses our hand model, where the paper poses MANO."""
+
     slots: Tensor
     limits: Tensor
     mirrors: Tensor
 
     def __init__(self) -> None:
         super().__init__()
-        self.hand = SkinnedHand(load_hand_model(), np.zeros(0, int))
-        queried, width = (
-            [JOINT_NAMES[joint] for joint in QUERIED_JOINTS["angles"]],
-            _OUTPUTS["angles"],
-        )
-        slots = [
-            width * queried.index(joint) + ("flexion", "abduction", "twist").index(kind)
-            if joint in queried
-            else 6
-            for joint, kind in (name.rsplit("_", 1) for name in ANGLE_NAMES)
-        ]
-        self.register_buffer("slots", torch.tensor(slots), persistent=False)
-        for name, rows in (
-            ("limits", [LOWER, UPPER]),
-            ("mirrors", [[MIRROR[side]] for side in SIDES]),
-        ):
-            self.register_buffer(
-                name, torch.tensor(np.array(rows), dtype=torch.float32), persistent=False
-            )
+        self.hand = SkinnedHand(load_hand_model(), vertices=np.zeros(0, int))
+        self.register_buffer("slots", torch.tensor(_angle_slots()), persistent=False)
+        mirrors = np.array([[MIRROR[side]] for side in SIDES])
+        register_constants(self, limits=np.array([LOWER, UPPER]), mirrors=mirrors)
 
-    def forward(self, numbers: Tensor, shape: Tensor, scale: Tensor) -> Fields:
+    def forward(self, outputs: Tensor, shape: Tensor, scale: Tensor) -> Fields:
+        """Takes the joint queries' outputs (layers, B, 2, queries, 7). Both hands share a shape."""
         lower, upper = self.limits
-        angles = (
-            lower + (upper - lower) * numbers.flatten(-2).index_select(-1, self.slots).sigmoid()
-        )
+        shares = outputs.flatten(-2).index_select(-1, self.slots).sigmoid()
+        angles = lower + (upper - lower) * shares
+        shapes = torch.stack([shape, shape], 2)
         with torch.autocast("cuda", enabled=False), torch.autocast("cpu", enabled=False):
-            joints = self.hand(angles.flatten(0, 2), torch.stack([shape, shape], 2).flatten(0, 2))
-        joints = (
-            joints.view(*angles.shape[:3], JOINT_COUNT, 3) * self.mirrors * scale[..., None, None]
-        )
-        return {
-            "angles": angles,
-            "shape": shape,
-            "relative": rotated(gram_schmidt(numbers[..., 0, :]), joints),
-        }
+            joints = self.hand(angles.flatten(0, 2), shapes.flatten(0, 2))
+        joints = joints.view(*angles.shape[:3], JOINT_COUNT, 3)
+        joints = joints * self.mirrors * scale[..., None, None]
+        wrist_rotations = gram_schmidt(outputs[..., WRIST, :])
+        return {"angles": angles, "shape": shape, "relative": rotated(wrist_rotations, joints)}
 
 
 class PublishedReadout(nn.Module):
-    sight: Tensor
-    rotation_rows: Tensor
+    """Decodes tokens with learned queries, in the order that `query_visibility` gives."""
+
+    self_bias: Tensor
+    is_rotation_query: Tensor
 
     def __init__(self, config: KeypointTransformerConfig) -> None:
         super().__init__()
-        self.config, width = config, config.width
-        sees, hidden = query_sight(config), (width, width, width)
+        self.config = config
+        width = config.width
+        sees = query_visibility(config)
+        count = len(sees)
         self.joint_queries = 2 * len(QUERIED_JOINTS[config.representation])
-        self.queries, self.norm = learned_queries(len(sees), width), nn.LayerNorm(width)
-        if config.architecture == "cnn_sa":
-            self.from_pool = mlp(width, config.feed_forward, len(sees) * width)
+        self.queries = learned_queries(count, width)
+        self.norm = nn.LayerNorm(width)
+        if config.architecture == "cnn_sa":  # This baseline has an MLP in place of the decoder.
+            self.from_pool = mlp(width, config.feed_forward, count * width)
         else:
             self.layers = nn.ModuleList(DecoderLayer(config) for _ in range(config.decoder_layers))
             xavier_uniform(self.layers)
-        self.joint_head = mlp(*hidden, _OUTPUTS[config.representation])
+
+        hidden = (width, width, width)
+        self.joint_head = mlp(*hidden, _OUTPUT_SIZES[config.representation])
         self.posed = _PosedHands() if config.representation == "angles" else None
-        self.global_head = mlp(*hidden, 7 + load_hand_model().shape_count)
+        self.global_head = mlp(*hidden, _SHAPE.start + load_hand_model().shape_count)
         if config.objects:
-            self.rotation_head, self.offset_head = mlp(*hidden, 7), mlp(*hidden, 6)
-        rotation_rows = torch.zeros(len(sees), 1)
-        rotation_rows[self.joint_queries + 1 : -1] = 1
-        self.register_buffer("sight", UNSEEN * ~sees, persistent=False)
-        self.register_buffer("rotation_rows", rotation_rows, persistent=False)
+            self.rotation_head = mlp(*hidden, ROTATION_SIZE + 1)  # and a score
+            self.offset_head = mlp(*hidden, 6)  # from the right wrist, and from the left
+
+        is_rotation_query = torch.zeros(count, 1)
+        is_rotation_query[self.joint_queries + 1 : -1] = 1
+        self.register_buffer("self_bias", MASKED * ~sees, persistent=False)
+        self.register_buffer("is_rotation_query", is_rotation_query, persistent=False)
 
     def forward(
         self, features: Tensor, tokens: Tokens, bias: Tensor | None
     ) -> tuple[Fields, Tensor | None]:
-        """The fields, and the first layer's cross-attention."""
-        identity = self.queries.view(len(self.sight), -1)
+        """Returns the fields of every layer, and the first layer's cross-attention."""
+        embedding = self.queries.view(len(self.self_bias), -1)
         if self.config.architecture == "cnn_sa":
-            pooled = self.from_pool(features.mean(1)).view(1, -1, *identity.shape)
-            return self._read(self.norm(pooled + identity)), None
+            pooled = self.from_pool(features.mean(1)).view(1, -1, *embedding.shape)
+            return self._decode(self.norm(pooled + embedding)), None
+
         if self.config.objects and self.config.architecture == "keypoints":
-            real = tokens.keypoints.real
-            is_hand = (torch.arange(real.shape[1], device=real.device) < tokens.hand_count).float()
-            has_object = real[:, tokens.hand_count :].amax(1)[:, None, None, None]
-            bias = UNSEEN * has_object * self.rotation_rows * is_hand + (
-                0 if bias is None else bias
-            )
-        x, states, attention = identity.new_zeros(len(features), *identity.shape), [], []
+            hands_hidden = self._hide_hands_from_rotation_queries(tokens)
+            bias = hands_hidden if bias is None else hands_hidden + bias
+        x = embedding.new_zeros(len(features), *embedding.shape)
+        states, attention = [], []
         for layer in self.layers.children():
             assert isinstance(layer, DecoderLayer)
-            x, weights = layer.look(x, identity, features, self.sight, bias)
-            x = layer.own.digest(x)
+            x, weights = layer.attend(x, embedding, features, self.self_bias, bias)
+            x = layer.feed_forward(x)
             states.append(x)
             attention.append(weights)
-        return self._read(self.norm(torch.stack(states))), attention[0]
+        return self._decode(self.norm(torch.stack(states))), attention[0]
 
-    def _read(self, states: Tensor) -> Fields:
+    def _hide_hands_from_rotation_queries(self, tokens: Tokens) -> Tensor:
+        """Returns the bias that keeps rotation queries to the object's tokens, if there are any."""
+        real = tokens.keypoints.real
+        is_hand = (torch.arange(real.shape[1], device=real.device) < tokens.hand_count).float()
+        has_object = real[:, tokens.hand_count :].amax(1)[:, None, None, None]
+        return MASKED * has_object * self.is_rotation_query * is_hand
+
+    def _decode(self, states: Tensor) -> Fields:
+        """Turns the queries' states (layers, B, Q, width) into fields."""
         count = self.joint_queries
-        numbers = (
-            self.joint_head(states[:, :, :count])
-            .float()
-            .reshape(*states.shape[:2], 2, count // 2, -1)
-        )
-        whole = self.global_head(states[:, :, count]).float()
+        joint_outputs = self.joint_head(states[:, :, :count]).float()
+        joint_outputs = joint_outputs.reshape(*states.shape[:2], 2, count // 2, -1)
+        global_outputs = self.global_head(states[:, :, count]).float()
+        pixels_per_m = _TYPICAL_PIXELS_PER_M * global_outputs[..., _CAMERA_SCALE].exp()
+        origin_pixel = BINS / 2 + BINS / 4 * global_outputs[..., _CAMERA_OFFSET]
         fields = {
-            "translation": _OFFSET_M * whole[..., :3],
-            "camera": torch.cat(
-                [_PIXELS_PER_M * whole[..., 3:4].exp(), BINS / 2 + BINS / 4 * whole[..., 4:6]], -1
-            ),
+            "translation": _TYPICAL_OFFSET_M * global_outputs[..., _TRANSLATION],
+            "camera": torch.cat([pixels_per_m, origin_pixel], -1),  # weak perspective
         }
+
+        # Each representation gives `relative`: the joints from their own wrist, in metres.
         if self.posed is not None:
-            fields |= self.posed(numbers, whole[..., 7:], 1 + 0.1 * whole[..., 6:7])
+            hand_scale = 1 + 0.1 * global_outputs[..., _HAND_SCALE]
+            fields |= self.posed(joint_outputs, global_outputs[..., _SHAPE], hand_scale)
         elif self.config.representation == "bones":
-            fields["relative"] = _along_fingers(_BONE_M * numbers)
+            fields["relative"] = _joints_from_bones(_TYPICAL_BONE_M * joint_outputs)
         else:
-            fields["bins"] = numbers.reshape(*numbers.shape[:-1], 3, BINS)
-            best = fields["bins"].argmax(-1).float()
-            across = (best[..., :2] - best[..., :1, :2]) / fields["camera"][
-                :, :, None, None, :1
-            ].detach()
-            depths = _along_fingers((best[..., 1:, 2:] / (BINS / 2) - 1) * DEPTH_RANGE_M)
-            fields |= {"pixels": best[..., :2], "relative": torch.cat([across, depths], -1)}
+            fields |= _decode_bins(joint_outputs, pixels_per_m.detach())
+
         if self.config.objects:
-            offers = self.rotation_head(states[:, :, count + 1 : -1]).float()
-            offsets = _OFFSET_M * self.offset_head(states[:, :, -1]).float()
-            fields |= {"object_rotations": gram_schmidt(offers), "object_scores": offers[..., 6]}
-            fields |= {"object_position": offsets[..., :3], "object_from_left": offsets[..., 3:]}
+            hypotheses = self.rotation_head(states[:, :, count + 1 : -1]).float()
+            offsets = _TYPICAL_OFFSET_M * self.offset_head(states[:, :, -1]).float()
+            fields["object_rotations"] = gram_schmidt(hypotheses)
+            fields["object_scores"] = hypotheses[..., ROTATION_SIZE]
+            fields["object_position"] = offsets[..., :3]
+            fields["object_from_left"] = offsets[..., 3:]
         return fields
 
 
-def placed_hands(fields: Fields, both: Tensor) -> tuple[Tensor, Tensor]:
-    """Joints about the right wrist, and their pixels. `both` (B,) is 0 for a lone hand, which stays at the origin."""
-    moved = fields["translation"] * both[:, None]
-    joints = fields["relative"] + torch.stack([moved, torch.zeros_like(moved)], 2)[:, :, :, None]
+def _decode_bins(outputs: Tensor, pixels_per_m: Tensor) -> Fields:
+    """The 2.5D representation: 1D heatmaps of each joint's u, v, and depth from its parent."""
+    bins = outputs.reshape(*outputs.shape[:-1], 3, BINS)
+    peaks = bins.argmax(-1).float()
+    pixels = peaks[..., :2]
+    wrist_pixels = pixels[..., :1, :]
+    xy = (pixels - wrist_pixels) / pixels_per_m[:, :, None, None]
+    bone_depths = (peaks[..., 1:, 2:] / (BINS / 2) - 1) * DEPTH_RANGE_M
+    relative = torch.cat([xy, _joints_from_bones(bone_depths)], -1)
+    return {"bins": bins, "pixels": pixels, "relative": relative}
+
+
+def placed_hands(fields: Fields, has_both: Tensor) -> tuple[Tensor, Tensor]:
+    """Returns the joints (layers, B, 2, 21, 3) from the right wrist, and their pixels.
+
+    `has_both` (B,) is 0 for a lone hand, whose wrist stays at the origin.
+    """
+    left_wrist = fields["translation"] * has_both[:, None]
+    wrists = torch.stack([left_wrist, torch.zeros_like(left_wrist)], 2)
+    joints = fields["relative"] + wrists[:, :, :, None]
+    if "pixels" in fields:
+        return joints, fields["pixels"]
     camera = fields["camera"][:, :, None, None]
-    return joints, fields["pixels"] if "pixels" in fields else camera[..., :1] * joints[
-        ..., :2
-    ] + camera[..., 1:]
+    pixels_per_m, origin_pixel = camera[..., :1], camera[..., 1:]
+    return joints, pixels_per_m * joints[..., :2] + origin_pixel

@@ -1,4 +1,7 @@
-"""Encoder and decoder layers, as in DETR. Every `bias` is added to attention logits (B, heads, queries, keys)."""
+"""Transformer encoder and decoder layers, as in DETR (Carion et al., 2020).
+
+Every `bias` is added to attention logits of shape (B, heads, queries, keys).
+"""
 
 from itertools import pairwise
 
@@ -8,118 +11,129 @@ from torch.nn import functional
 
 from ipnet_ros.networks.keypoint_transformer.config import KeypointTransformerConfig
 
-# Finite, so that a query with nothing to see still has a softmax.
-UNSEEN = -1e4
+# The bias that masks a key. It is finite, so that a query with every key masked has a softmax.
+MASKED = -1e4
 
 
 def mlp(*widths: int) -> nn.Sequential:
-    return nn.Sequential(
-        *[layer for pair in pairwise(widths) for layer in (nn.Linear(*pair), nn.ReLU())][:-1]
-    )
+    """Returns linear layers through these widths, with a ReLU after each but the last."""
+    layers: list[nn.Module] = []
+    for inputs, outputs in pairwise(widths):
+        layers += [nn.Linear(inputs, outputs), nn.ReLU()]
+    return nn.Sequential(*layers[:-1])
 
 
 class Attention(nn.Module):
+    """Multi-head attention. It is written out, as torch's has a slow gradient on a CPU."""
+
     def __init__(self, config: KeypointTransformerConfig) -> None:
         super().__init__()
-        self.heads, self.dropout, self.scale = (
-            config.heads,
-            config.dropout,
-            (config.heads / config.width) ** 0.5,
-        )
-        self.query, self.key, self.value, self.out = (
-            nn.Linear(config.width, config.width) for _ in range(4)
-        )
+        self.heads = config.heads
+        self.dropout = config.dropout
+        self.scale = (config.heads / config.width) ** 0.5
+        self.query = nn.Linear(config.width, config.width)
+        self.key = nn.Linear(config.width, config.width)
+        self.value = nn.Linear(config.width, config.width)
+        self.out = nn.Linear(config.width, config.width)
 
     def forward(
         self, queries: Tensor, keys: Tensor, values: Tensor, bias: Tensor | None
     ) -> tuple[Tensor, Tensor]:
-        """What the queries read, and with which weights. Torch's fused attention has a slow gradient on a CPU."""
-        logits = self._split(self.query(queries) * self.scale) @ self._split(
-            self.key(keys)
-        ).transpose(2, 3)
-        weights = (logits if bias is None else logits + bias.to(logits.dtype)).softmax(-1)
-        mixed = functional.dropout(weights, self.dropout, self.training) @ self._split(
-            self.value(values)
-        )
-        return self._join(mixed), weights
+        """Returns the output (B, Q, width), and the attention weights (B, heads, Q, K)."""
+        queries = self._split_heads(self.query(queries) * self.scale)
+        keys = self._split_heads(self.key(keys))
+        logits = queries @ keys.transpose(2, 3)
+        if bias is not None:
+            logits = logits + bias.to(logits.dtype)
+        weights = logits.softmax(-1)
+        kept_weights = functional.dropout(weights, self.dropout, self.training)
+        mixed = kept_weights @ self._split_heads(self.value(values))
+        return self.out(mixed.transpose(1, 2).flatten(2)), weights
 
-    def _split(self, x: Tensor) -> Tensor:
+    def _split_heads(self, x: Tensor) -> Tensor:
+        """Views (B, N, width) as (B, heads, N, width / heads)."""
         return x.view(len(x), x.shape[1], self.heads, -1).transpose(1, 2)
-
-    def _join(self, x: Tensor) -> Tensor:
-        return self.out(x.transpose(1, 2).flatten(2))
 
 
 class _Residual(nn.Module):
-    """One connection, with its norm before the branch or after the sum."""
+    """A residual connection, with its layer norm before the branch or after the sum."""
 
     def __init__(self, config: KeypointTransformerConfig) -> None:
         super().__init__()
-        self.norm, self.dropout, self.pre_norm = (
-            nn.LayerNorm(config.width),
-            nn.Dropout(config.dropout),
-            config.pre_norm,
-        )
+        self.norm = nn.LayerNorm(config.width)
+        self.dropout = nn.Dropout(config.dropout)
+        self.pre_norm = config.pre_norm
 
-    def branch(self, x: Tensor) -> Tensor:
+    def branch_input(self, x: Tensor) -> Tensor:
         return self.norm(x) if self.pre_norm else x
 
-    def forward(self, x: Tensor, change: Tensor) -> Tensor:
-        x = x + self.dropout(change)
+    def forward(self, x: Tensor, branch_output: Tensor) -> Tensor:
+        x = x + self.dropout(branch_output)
         return x if self.pre_norm else self.norm(x)
 
 
 class EncoderLayer(nn.Module):
+    """Self-attention, then a feed-forward network, on tokens (B, N, width)."""
+
     def __init__(self, config: KeypointTransformerConfig) -> None:
         super().__init__()
-        self.attention, self.feed = (
-            Attention(config),
-            mlp(config.width, config.feed_forward, config.width),
-        )
+        self.attention = Attention(config)
+        self.feed = mlp(config.width, config.feed_forward, config.width)
         self.feed.insert(2, nn.Dropout(config.dropout))
-        self.first, self.last = _Residual(config), _Residual(config)
-
-    def attend(self, x: Tensor, identity: Tensor | None, bias: Tensor | None) -> Tensor:
-        values = self.first.branch(x)
-        named = values if identity is None else values + identity
-        return self.first(x, self.attention(named, named, values, bias)[0])
-
-    def digest(self, x: Tensor) -> Tensor:
-        return self.last(x, self.feed(self.last.branch(x)))
+        self.first = _Residual(config)
+        self.last = _Residual(config)
 
     def forward(self, x: Tensor, bias: Tensor | None) -> Tensor:
-        return self.digest(self.attend(x, None, bias))
+        return self.feed_forward(self.self_attend(x, None, bias))
+
+    def self_attend(self, x: Tensor, embedding: Tensor | None, bias: Tensor | None) -> Tensor:
+        """`embedding` (N, width) is added to the queries and keys, but not to the values."""
+        values = self.first.branch_input(x)
+        keys = values if embedding is None else values + embedding
+        attended, _ = self.attention(keys, keys, values, bias)
+        return self.first(x, attended)
+
+    def feed_forward(self, x: Tensor) -> Tensor:
+        return self.last(x, self.feed(self.last.branch_input(x)))
 
 
 class DecoderLayer(nn.Module):
+    """Call `attend`, then `feed_forward`. They are apart so that a caller can add to the state."""
+
     def __init__(self, config: KeypointTransformerConfig) -> None:
         super().__init__()
-        self.own, self.cross, self.middle = (
-            EncoderLayer(config),
-            Attention(config),
-            _Residual(config),
-        )
+        self.own = EncoderLayer(config)  # the self-attention and the feed-forward network
+        self.cross = Attention(config)
+        self.middle = _Residual(config)
 
-    def look(
+    def attend(
         self,
         x: Tensor,
-        identity: Tensor,
+        embedding: Tensor,
         tokens: Tensor,
-        own_bias: Tensor | None,
+        self_bias: Tensor | None,
         cross_bias: Tensor | None,
     ) -> tuple[Tensor, Tensor]:
-        """The layer up to its feed-forward part, and the cross-attention's weights."""
-        x = self.own.attend(x, identity, own_bias)
-        read, weights = self.cross(self.middle.branch(x) + identity, tokens, tokens, cross_bias)
-        return self.middle(x, read), weights
+        """Lets the queries' states (B, Q, width) attend to each other, then to the tokens.
+
+        Returns the new states, and the cross-attention weights (B, heads, Q, K).
+        """
+        x = self.own.self_attend(x, embedding, self_bias)
+        queries = self.middle.branch_input(x) + embedding
+        attended, weights = self.cross(queries, tokens, tokens, cross_bias)
+        return self.middle(x, attended), weights
+
+    def feed_forward(self, x: Tensor) -> Tensor:
+        return self.own.feed_forward(x)
 
 
 def xavier_uniform(layers: nn.Module) -> None:
+    """Initialises every linear layer's weights as DETR does."""
     for module in layers.modules():
         if isinstance(module, nn.Linear):
             nn.init.xavier_uniform_(module.weight)
 
 
 def learned_queries(count: int, width: int) -> nn.Parameter:
-    """Flat, as Muon would take a table for a linear map."""
+    """Returns query embeddings. They are flat, because Muon would treat a table as a matrix."""
     return nn.Parameter(torch.randn(count * width))

@@ -1,4 +1,4 @@
-"""Arms for hands that are already posed: where the elbow goes, and which of many placements the joints allow."""
+"""Inverse kinematics of the arm: places posed hands where their owners' arms can reach."""
 
 import math
 from dataclasses import replace
@@ -13,16 +13,27 @@ from ipnet_ros.geometry.rotations import turn
 from ipnet_ros.hand.skeleton import Side
 from ipnet_ros.hand.state import MIRROR
 from ipnet_ros.simulation.scenes.people import FOREARM_M, RIGHT_SHOULDER, UPPER_ARM_M, Arm
+from ipnet_ros.simulation.scenes.solids import Triple
 
-# Flexion, deviation and the forearm's roll, in radians: the middle of each range, and half its width.
-_EASY = np.array([-0.1, -0.1, -0.35])
-_RANGE = np.array([1.1, 0.48, 1.65])
+# The middle of each joint's range, and half its width, in radians. The joints are the wrist's
+# flexion, the wrist's deviation, and the forearm's roll.
+_RANGE_MIDDLES = np.array([-0.1, -0.1, -0.35])
+_RANGE_HALF_WIDTHS = np.array([1.1, 0.48, 1.65])
+# The elbow's angles about the line from shoulder to wrist that are tried; at 0 it hangs down.
 _SWIVELS = np.array([0.5, 0.15, 0.9, 1.3])
+_SHORTEST_REACH_M = 0.2
+_LONGEST_REACH_M = UPPER_ARM_M + FOREARM_M - 0.002
+_CHEST_M = 0.16  # A wrist must be this far in front of the shoulders.
+_STRAIN_PER_METRE = 10  # for a wrist that is out of reach, or in the chest
 _TRIED_TURNS = 250
+_TRIED_LEVEL_TURNS = 48
+_TRANSLATION = 3  # the last column of a 3 x 4 pose
 
 
 class Person(NamedTuple):
-    rotation: np.ndarray  # world_from_person
+    """A person's pose in the world. Their origin is between the shoulders, and they face +x."""
+
+    rotation: np.ndarray  # (3, 3) world_from_person
     position: np.ndarray
 
     def shoulder(self, side: Side) -> np.ndarray:
@@ -33,25 +44,32 @@ AT_THE_ORIGIN = Person(np.eye(3), np.zeros(3))
 
 
 class Placement(NamedTuple):
-    strain: float  # radians beyond the joints' ranges
+    strain: float  # radians beyond the joints' ranges, summed over the arms
     arms: tuple[Arm, ...]
 
 
 def any_turns(rng: np.random.Generator) -> np.ndarray:
-    start = rng.integers(len(_turns()) - _TRIED_TURNS)
-    return _turns()[start : start + _TRIED_TURNS] @ _turns()[rng.integers(len(_turns()))]
+    """Returns uniformly random rotations (N, 3, 3) for `place` to try."""
+    table = _rotation_table()
+    start = rng.integers(len(table) - _TRIED_TURNS)
+    shared_turn = table[rng.integers(len(table))]
+    return table[start : start + _TRIED_TURNS] @ shared_turn
 
 
 def level_turns(rng: np.random.Generator, tilt: float = 0.0) -> np.ndarray:
-    """About the vertical, for a group that must stay upright; `tilt` is the spread of its lean about each axis."""
-    half_yaws, leans = rng.uniform(0, math.pi, 48), rng.normal(0, tilt / 2, (48, 2))
-    return Rotation.from_quat(
-        np.column_stack([leans, np.sin(half_yaws), np.cos(half_yaws)])
-    ).as_matrix()
+    """Returns random rotations (N, 3, 3) about the vertical, for a group that must stay upright.
+
+    `tilt` is the spread of their lean about each horizontal axis, in radians.
+    """
+    half_yaws = rng.uniform(0, math.pi, _TRIED_LEVEL_TURNS)
+    half_leans = rng.normal(0, tilt / 2, (_TRIED_LEVEL_TURNS, 2))
+    quaternions = np.column_stack([half_leans, np.sin(half_yaws), np.cos(half_yaws)])
+    return Rotation.from_quat(quaternions).as_matrix()
 
 
 @cache
-def _turns() -> np.ndarray:
+def _rotation_table() -> np.ndarray:
+    """Returns fixed random rotations, which are quicker to look up than to draw."""
     return Rotation.from_quat(np.random.default_rng(4).standard_normal((4096, 4))).as_matrix()
 
 
@@ -62,95 +80,143 @@ def place(
     centres: np.ndarray,
     suppleness: float,
 ) -> Placement:
-    """Moves a rigid group of hands by the first turn, and centre for its wrists, that every arm can follow.
+    """Moves a rigid group of hands to where their `people` can reach, and bends the wrists.
 
-    Failing that, by the pair that strains least. `suppleness` is the share of the joints' ranges that is free.
+    Candidate i rotates the group by `turns[i]` (N, 3, 3) and puts the mean of its wrists at
+    `centres[i]` (N, 3). The first that strains no joint is taken, or else the one that strains
+    least. `suppleness` is the share of each joint's range that counts as unstrained.
     """
     middle = sum(arm.hand.position for arm in arms) / len(arms)
-    hands, bodies = np.empty((2, len(arms), 3, 4))
-    for arm, person, hand, body in zip(arms, people, hands, bodies, strict=True):
+    # Poses are 3 x 4. A left arm is mirrored, so that it can be solved as a right one.
+    group_from_hands = np.empty((len(arms), 3, 4))
+    world_from_people = np.empty((len(arms), 3, 4))
+    for number, (arm, person) in enumerate(zip(arms, people, strict=True)):
         mirror = MIRROR[arm.hand.side]
-        hand[:, :3], hand[:, 3] = arm.hand.rotation * mirror, arm.hand.position - middle
-        body[:, :3], body[:, 3] = person.rotation * mirror, person.position
-    best, strain, bends = _easiest(hands, bodies, np.ascontiguousarray(turns), centres, suppleness)
-    rotation, shift = turns[best], centres[best] - turns[best] @ middle
-    placed = tuple(
-        replace(
-            arm,
-            hand=replace(
-                arm.hand,
-                rotation=rotation @ arm.hand.rotation,
-                position=rotation @ arm.hand.position + shift,
-            ),
-            wrist_from_forearm=(turn(1, flexion) @ turn(2, deviation)).T,
-        )
-        for arm, (flexion, deviation) in zip(arms, bends.tolist(), strict=True)
+        group_from_hands[number, :, :3] = arm.hand.rotation * mirror
+        group_from_hands[number, :, _TRANSLATION] = arm.hand.position - middle
+        world_from_people[number, :, :3] = person.rotation * mirror
+        world_from_people[number, :, _TRANSLATION] = person.position
+    best, strain, wrist_angles = _least_strained(
+        group_from_hands, world_from_people, np.ascontiguousarray(turns), centres, suppleness
     )
-    return Placement(strain, placed)
+
+    rotation = turns[best]
+    shift = centres[best] - rotation @ middle
+    placed = []
+    for arm, (flexion, deviation) in zip(arms, wrist_angles.tolist(), strict=True):
+        position = rotation @ arm.hand.position + shift
+        hand = replace(arm.hand, rotation=rotation @ arm.hand.rotation, position=position)
+        forearm_from_wrist = turn(1, flexion) @ turn(2, deviation)
+        placed.append(replace(arm, hand=hand, wrist_from_forearm=forearm_from_wrist.T))
+    return Placement(strain, tuple(placed))
 
 
 @kernel
-def _easiest(
-    hands: np.ndarray, bodies: np.ndarray, turns: np.ndarray, centres: np.ndarray, suppleness: float
+def _least_strained(
+    group_from_hands: np.ndarray,
+    world_from_people: np.ndarray,
+    turns: np.ndarray,
+    centres: np.ndarray,
+    suppleness: float,
 ) -> tuple[int, float, np.ndarray]:
-    best, least = 0, np.inf
-    bends, best_bends = np.zeros((len(hands), 2)), np.zeros((len(hands), 2))
-    world, pose = np.empty((3, 4)), np.empty((3, 4))
-    for tried in range(len(turns)):
+    """Returns the best candidate, its strain, and each wrist's flexion and deviation (arms, 2)."""
+    arm_count = len(group_from_hands)
+    best = 0
+    least_strain = np.inf
+    best_angles = np.zeros((arm_count, 2))
+    angles = np.zeros((arm_count, 2))
+    hand_pose = np.empty((3, 4))  # from the person's origin, along the world's axes
+    shoulder_from_hand = np.empty((3, 4))
+    for candidate in range(len(turns)):
         strain = 0.0
-        for arm in range(len(hands)):
+        for arm in range(arm_count):
+            # Two products of poses, written out so that the loop allocates nothing.
+            world_from_person = world_from_people[arm]
+            for i in range(3):
+                offset = centres[candidate, i] - world_from_person[i, _TRANSLATION]
+                for j in range(4):
+                    hand_pose[i, j] = offset if j == _TRANSLATION else 0.0
+                    for k in range(3):
+                        hand_pose[i, j] += turns[candidate, i, k] * group_from_hands[arm, k, j]
             for i in range(3):
                 for j in range(4):
-                    world[i, j] = (centres[tried, i] - bodies[arm, i, 3]) * (j == 3)
+                    shoulder_from_hand[i, j] = -RIGHT_SHOULDER[i] if j == _TRANSLATION else 0.0
                     for k in range(3):
-                        world[i, j] += turns[tried, i, k] * hands[arm, k, j]
-            for i in range(3):
-                for j in range(4):
-                    pose[i, j] = -RIGHT_SHOULDER[i] * (j == 3)
-                    for k in range(3):
-                        pose[i, j] += bodies[arm, k, i] * world[k, j]
-            more, bends[arm, 0], bends[arm, 1] = _strain(pose, suppleness)
-            strain += more
-            if strain >= least:
+                        shoulder_from_hand[i, j] += world_from_person[k, i] * hand_pose[k, j]
+
+            arm_strain, flexion, deviation = _solve_arm(shoulder_from_hand, suppleness)
+            angles[arm, 0] = flexion
+            angles[arm, 1] = deviation
+            strain += arm_strain
+            if strain >= least_strain:
                 break
-        if strain < least:
-            best, least, best_bends = tried, strain, bends.copy()
-        if least == 0:
+        if strain < least_strain:
+            best = candidate
+            least_strain = strain
+            best_angles = angles.copy()
+        if least_strain == 0:
             break
-    return best, least, best_bends
+    return best, least_strain, best_angles
 
 
 @kernel
-def _strain(pose: np.ndarray, suppleness: float) -> tuple[float, float, float]:
-    """Strain, flexion and deviation of a right arm whose hand has this pose from the shoulder."""
-    length = math.sqrt(pose[0, 3] ** 2 + pose[1, 3] ** 2 + pose[2, 3] ** 2)
-    fx, fy, fz = pose[0, 3] / length, pose[1, 3] / length, pose[2, 3] / length
-    level, reach = math.hypot(fx, fy) + 1e-9, min(max(length, 0.2), UPPER_ARM_M + FOREARM_M - 0.002)
-    along = (reach**2 + FOREARM_M**2 - UPPER_ARM_M**2) / (2 * reach * FOREARM_M)
-    across = math.sqrt(1 - along**2)
-    # Out of reach, or in the chest.
-    misplaced = 10 * (abs(length - reach) + max(0.16 - pose[0, 3], 0.0))
-    least, best_flexion, best_deviation = np.inf, 0.0, 0.0
+def _solve_arm(shoulder_from_hand: np.ndarray, suppleness: float) -> tuple[float, float, float]:
+    """Returns the strain, wrist flexion and wrist deviation of a right arm, at its best swivel."""
+    wrist_x, wrist_y, wrist_z = shoulder_from_hand[:, _TRANSLATION]
+    distance = math.sqrt(wrist_x**2 + wrist_y**2 + wrist_z**2)
+    reach = min(max(distance, _SHORTEST_REACH_M), _LONGEST_REACH_M)
+    misplaced_m = abs(distance - reach) + max(_CHEST_M - wrist_x, 0.0)
+    # By the law of cosines, the angle between the forearm and the line from shoulder to wrist.
+    cos = (reach**2 + FOREARM_M**2 - UPPER_ARM_M**2) / (2 * reach * FOREARM_M)
+    sin = math.sqrt(1 - cos**2)
+    x, y, z = wrist_x / distance, wrist_y / distance, wrist_z / distance
+    horizontal = math.hypot(x, y) + 1e-9
+    to_wrist = _in_hand_frame(shoulder_from_hand, x, y, z)
+
+    best = (np.inf, 0.0, 0.0)
     for swivel in _SWIVELS:
-        down, out = math.cos(swivel) / level, math.sin(swivel) / level
-        ox, oy, oz = down * fx * fz + out * fy, down * fy * fz - out * fx, -down * level**2
-        # The unrolled forearm's x and y in the hand's frame, from the directions to the wrist and to the elbow.
-        f = [fx * pose[0, j] + fy * pose[1, j] + fz * pose[2, j] for j in range(3)]
-        o = [ox * pose[0, j] + oy * pose[1, j] + oz * pose[2, j] for j in range(3)]
-        x = along * f[0] - across * o[0], along * f[1] - across * o[1], along * f[2] - across * o[2]
-        y = (
-            -across * f[0] - along * o[0],
-            -across * f[1] - along * o[1],
-            -across * f[2] - along * o[2],
+        # The direction from that line to the elbow is a mix of downwards and outwards.
+        down = math.cos(swivel) / horizontal
+        out = math.sin(swivel) / horizontal
+        to_elbow = _in_hand_frame(
+            shoulder_from_hand,
+            down * x * z + out * y,
+            down * y * z - out * x,
+            -down * horizontal**2,
         )
-        flexion, deviation = math.asin(min(max(x[2], -1.0), 1.0)), math.atan2(-x[1], x[0])
-        roll = math.atan2(
-            -y[2] * (x[0] ** 2 + x[1] ** 2) + x[2] * (x[0] * y[0] + x[1] * y[1]),
-            x[0] * y[1] - x[1] * y[0],
-        )
-        strain = misplaced
+        forearm_x = _combine(cos, to_wrist, -sin, to_elbow)
+        forearm_y = _combine(-sin, to_wrist, -cos, to_elbow)
+        flexion, deviation, roll = _joint_angles(forearm_x, forearm_y)
+        strain = _STRAIN_PER_METRE * misplaced_m
         for joint, angle in enumerate((flexion, deviation, roll)):
-            strain += max(abs(angle - _EASY[joint]) - suppleness * _RANGE[joint], 0.0)
-        if strain < least:
-            least, best_flexion, best_deviation = strain, flexion, deviation
-    return least, best_flexion, best_deviation
+            from_middle = abs(angle - _RANGE_MIDDLES[joint])
+            strain += max(from_middle - suppleness * _RANGE_HALF_WIDTHS[joint], 0.0)
+        if strain < best[0]:
+            best = (strain, flexion, deviation)
+    return best
+
+
+@kernel
+def _in_hand_frame(pose: np.ndarray, x: float, y: float, z: float) -> Triple:
+    """Rotates a direction by the inverse of the hand's pose."""
+    return (
+        x * pose[0, 0] + y * pose[1, 0] + z * pose[2, 0],
+        x * pose[0, 1] + y * pose[1, 1] + z * pose[2, 1],
+        x * pose[0, 2] + y * pose[1, 2] + z * pose[2, 2],
+    )
+
+
+@kernel
+def _combine(a: float, u: Triple, b: float, v: Triple) -> Triple:
+    """Returns a u + b v."""
+    return a * u[0] + b * v[0], a * u[1] + b * v[1], a * u[2] + b * v[2]
+
+
+@kernel
+def _joint_angles(x: Triple, y: Triple) -> Triple:
+    """Returns flexion, deviation and roll from the unrolled forearm's axes in the hand's frame."""
+    flexion = math.asin(min(max(x[2], -1.0), 1.0))
+    deviation = math.atan2(-x[1], x[0])
+    roll_sin = -y[2] * (x[0] ** 2 + x[1] ** 2) + x[2] * (x[0] * y[0] + x[1] * y[1])
+    roll_cos = x[0] * y[1] - x[1] * y[0]
+    return flexion, deviation, math.atan2(roll_sin, roll_cos)

@@ -1,21 +1,25 @@
-"""One hand against another: sliding it into contact, closing it, and easing its fingers out."""
+"""Brings a hand into contact with an obstacle, such as another hand, without sinking into it."""
 
 from dataclasses import replace
 
 import numpy as np
 
 from ipnet_ros.compiled import kernel
-from ipnet_ros.hand.angles import LOWER, UPPER
 from ipnet_ros.hand.kinematics import Rig
 from ipnet_ros.hand.model import load_hand_model
 from ipnet_ros.hand.state import MIRROR
 from ipnet_ros.simulation.hands.contact import (
-    FINGER_OF_ANGLE,
+    CENTRE,
+    FINGER_COUNT,
     FINGER_SPHERES,
+    PALM_SPHERES,
     PER_FINGER,
+    RADIUS,
+    SINK_M,
     backing_off,
     close_on,
     joints_of,
+    nudged,
     spheres_of,
 )
 from ipnet_ros.simulation.hands.poses import untangled
@@ -23,36 +27,49 @@ from ipnet_ros.simulation.scenes.meshes import load_meshes
 from ipnet_ros.simulation.scenes.people import Arm
 from ipnet_ros.simulation.scenes.solids import ELLIPSOID, ROW_LENGTH, SHAPE, distance_to, moved
 
-# The heel of the hand, then the forearm: how far from the wrist, and the radius.
+# Spheres for the heel of the hand, in the wrist frame.
 _HEEL = np.array(
     [[0.018, 0.012, -0.004, 0.019], [0.018, -0.012, -0.004, 0.019], [0.04, 0.026, -0.014, 0.016]]
 )
-_FOREARM = np.array(
-    [[0.005, 0.024], [0.035, 0.026], [0.07, 0.029], [0.11, 0.033], [0.16, 0.037], [0.21, 0.04]]
-)
-HAND_SPHERES = FINGER_SPHERES + 12 + len(_HEEL)
+# Spheres along the forearm: their distances from the wrist, and their radii.
+_FOREARM_DISTANCES_M = np.array([0.005, 0.035, 0.07, 0.11, 0.16, 0.21])
+_FOREARM_RADII_M = np.array([0.024, 0.026, 0.029, 0.033, 0.037, 0.04])
+HAND_SPHERES = FINGER_SPHERES + PALM_SPHERES + len(_HEEL)  # The forearm's come after these.
+
+# In a solid's row, which starts with a 3 x 4 matrix: the translation, and the diagonal.
+SOLID_CENTRE = slice(3, 12, 4)
+_SOLID_RADII = slice(0, 11, 5)
+
+_NUDGES = 60
+_NUDGE_RADIANS = 0.1
+_EASED_M = 0.001  # A finger that is less deep than this in an obstacle is left alone.
 
 
 def arm_spheres(arm: Arm) -> np.ndarray:
-    """In the world: `spheres_of` the hand, its heel, and the forearm."""
-    hand, model = arm.hand, load_hand_model()
-    own = spheres_of(joints_of(model.rig, model.rest_joints(hand.shape), hand.angles))
-    forearm = np.column_stack([-_FOREARM[:, :1] * arm.wrist_from_forearm[:, 0], _FOREARM[:, 1]])
-    spheres = np.vstack([own, _HEEL, forearm])
-    spheres[:, :3] = hand.to_camera(spheres[:, :3])
-    spheres[:, 3] *= hand.scale
+    """Returns the spheres (N, 4) of the fingers, palm, heel and forearm, in the world frame."""
+    hand = arm.hand
+    model = load_hand_model()
+    joints = joints_of(model.rig, model.rest_joints(hand.shape), hand.angles)
+    towards_elbow = -arm.wrist_from_forearm[:, 0]
+    forearm = np.column_stack([_FOREARM_DISTANCES_M[:, None] * towards_elbow, _FOREARM_RADII_M])
+    spheres = np.vstack([spheres_of(joints), _HEEL, forearm])
+    spheres[:, CENTRE] = hand.to_camera(spheres[:, CENTRE])
+    spheres[:, RADIUS] *= hand.scale
     return spheres
 
 
 def as_obstacle(arm: Arm, spheres: slice = slice(None)) -> np.ndarray:
-    """Solids for the arm's spheres and what it holds."""
+    """Returns solids for a slice of the arm's spheres, followed by whatever the hand holds."""
     chosen = arm_spheres(arm)[spheres]
     solids = np.zeros((len(chosen), ROW_LENGTH))
-    solids[:, 3:12:4], solids[:, 0:11:5], solids[:, SHAPE] = chosen[:, :3], chosen[:, 3:], ELLIPSOID
+    solids[:, SHAPE] = ELLIPSOID
+    solids[:, SOLID_CENTRE] = chosen[:, CENTRE]
+    solids[:, _SOLID_RADII] = chosen[:, RADIUS, None]
     return np.vstack([solids, arm.held_solids])
 
 
 def put(arm: Arm, position: np.ndarray, rotation: np.ndarray | None = None) -> Arm:
+    """Returns the arm with its wrist at `position` and, if one is given, with a new rotation."""
     rotation = arm.hand.rotation if rotation is None else rotation
     return replace(arm, hand=replace(arm.hand, position=position, rotation=rotation))
 
@@ -60,43 +77,47 @@ def put(arm: Arm, position: np.ndarray, rotation: np.ndarray | None = None) -> A
 def backed_off(
     arm: Arm, obstacle: np.ndarray, direction: np.ndarray, spheres: slice = slice(None)
 ) -> Arm:
-    """Moved along `direction` until it only just touches."""
-    gone = backing_off(arm_spheres(arm)[spheres], obstacle, load_meshes().grids, -direction)
-    return put(arm, arm.hand.position + gone * direction)
+    """Returns the arm moved along `direction` until those spheres only just touch the obstacle."""
+    distance = backing_off(arm_spheres(arm)[spheres], obstacle, load_meshes().grids, -direction)
+    return put(arm, arm.hand.position + distance * direction)
 
 
 def closed_on(rng: np.random.Generator, arm: Arm, obstacle: np.ndarray, closed: np.ndarray) -> Arm:
+    """Returns the arm with its fingers closed towards the angles `closed`, until they touch."""
     model = load_hand_model()
     rest = model.rest_joints(arm.hand.shape)
-    angles = close_on(
-        model.rig, rest, arm.hand.angles, closed, _at_the_wrist(arm, obstacle), load_meshes().grids
-    )
+    solids = _in_wrist_frame(arm, obstacle)
+    angles = close_on(model.rig, rest, arm.hand.angles, closed, solids, load_meshes().grids)
     return arm.posed(untangled(rng, rest, angles), arm.held)
 
 
 def eased(rng: np.random.Generator, arm: Arm, obstacle: np.ndarray) -> Arm:
-    """With its fingers nudged out of the obstacle."""
-    model, nudges = load_hand_model(), rng.normal(0, 0.1, (60, len(LOWER)))
-    rest, solids = model.rest_joints(arm.hand.shape), _at_the_wrist(arm, obstacle)
-    angles = _eased(model.rig, rest, arm.hand.angles, nudges, solids, load_meshes().grids)
+    """Returns the arm with its fingers nudged out of the obstacle. The wrist stays where it is."""
+    model = load_hand_model()
+    rest = model.rest_joints(arm.hand.shape)
+    solids = _in_wrist_frame(arm, obstacle)
+    nudges = rng.normal(0, _NUDGE_RADIANS, (_NUDGES, len(arm.hand.angles)))
+    angles = _nudge_out(model.rig, rest, arm.hand.angles, nudges, solids, load_meshes().grids)
     return arm.posed(untangled(rng, rest, angles), arm.held)
 
 
-def _at_the_wrist(arm: Arm, solids: np.ndarray) -> np.ndarray:
+def _in_wrist_frame(arm: Arm, solids: np.ndarray) -> np.ndarray:
+    """Moves solids from the world to the frame of the unscaled right-hand model."""
     wrist_from_world = (arm.hand.rotation * MIRROR[arm.hand.side]).T / arm.hand.scale
     return moved(solids, wrist_from_world, -wrist_from_world @ arm.hand.position)
 
 
 @kernel
-def _sunk(spheres: np.ndarray, finger: int, solids: np.ndarray, grids: np.ndarray) -> float:
+def _penetration(spheres: np.ndarray, finger: int, solids: np.ndarray, grids: np.ndarray) -> float:
+    """Returns how deep one finger's spheres are in the solids, in summed metres."""
     depth = 0.0
     for x, y, z, radius in spheres[finger * PER_FINGER : (finger + 1) * PER_FINGER]:
-        depth += max(radius - 0.002 - distance_to(solids, grids, x, y, z), 0.0)
+        depth += max(radius - SINK_M - distance_to(solids, grids, x, y, z), 0.0)
     return depth
 
 
 @kernel
-def _eased(
+def _nudge_out(
     rig: Rig,
     rest: np.ndarray,
     angles: np.ndarray,
@@ -104,14 +125,17 @@ def _eased(
     solids: np.ndarray,
     grids: np.ndarray,
 ) -> np.ndarray:
+    """Tries each nudge on the finger that is deepest in the solids, and keeps those that help."""
     spheres = spheres_of(joints_of(rig, rest, angles))
-    depths = np.array([_sunk(spheres, finger, solids, grids) for finger in range(5)])
+    depths = np.array([_penetration(spheres, each, solids, grids) for each in range(FINGER_COUNT)])
     for nudge in nudges:
-        if depths.max() < 0.001:
+        if depths.max() < _EASED_M:
             break
-        finger = (depths * (1 + 4 * nudge[:5])).argmax()
-        tried = np.minimum(np.maximum(angles + nudge * (finger == FINGER_OF_ANGLE), LOWER), UPPER)
-        depth = _sunk(spheres_of(joints_of(rig, rest, tried)), finger, solids, grids)
+        # Some of the nudge's noise goes into the choice, so that one finger cannot take every turn.
+        finger = (depths * (1 + 4 * nudge[:FINGER_COUNT])).argmax()
+        tried = nudged(angles, nudge, finger)
+        depth = _penetration(spheres_of(joints_of(rig, rest, tried)), finger, solids, grids)
         if depth < depths[finger]:
-            angles, depths[finger] = tried, depth
+            angles = tried
+            depths[finger] = depth
     return angles

@@ -1,6 +1,7 @@
-"""How well a mesh explains the depth."""
+"""The depth residual: how far a hand's mesh is from the measured depth. It needs no labels."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 from scipy.spatial import KDTree
@@ -8,34 +9,43 @@ from scipy.spatial import KDTree
 from ipnet_ros.camera.depth import DepthFrame
 from ipnet_ros.hand.state import HandState
 from ipnet_ros.simulation.scenes.raster import EMPTY_M
-from ipnet_ros.training.adaptation.hand_samples import Sighting
+from ipnet_ros.training.adaptation.hand_samples import HandSample
 
-# No point counts as farther off than this, and all of a missed hand's count as this far. Metres.
-FARTHEST = 0.015
+# Each point's distance is truncated at this, which is also the residual of a missed hand.
+MAX_RESIDUAL_M = 0.015
 _POINTS_PER_SIDE = 64
 
 
-def misfit(sighting: Sighting, hands: Sequence[HandState | None]) -> list[float]:
-    """For each rival hand, the mean distance in metres from its visible skin to the depth, and back.
+def depth_residuals(sample: HandSample, hands: Sequence[HandState | None]) -> list[float]:
+    """Returns a residual in metres for each estimate of the sample's hand (None if missed).
 
-    The way back starts from the depth that is near any of the rivals, so that they all answer for the same points.
+    It is the truncated chamfer distance between the mesh's visible skin and the measured points.
+    Measured points count if they are near any of the meshes, so all answer for the same points.
     """
-    measured = sighting.points(_POINTS_PER_SIDE)
-    skins = [np.empty((0, 3)) if hand is None else _visible_skin(sighting, hand) for hand in hands]
-    back = np.array([_distances(measured, skin) for skin in skins])
-    back = back[:, back.min(axis=0) < FARTHEST]
-    there = [_distances(skin, measured) for skin in skins]
-    return [
-        float(one.mean() + other.mean()) / 2 if len(one) and len(other) else FARTHEST
-        for one, other in zip(there, back, strict=True)
-    ]
+    measured = sample.points(_POINTS_PER_SIDE)
+    skins = [_visible_skin(sample, hand) for hand in hands]
+    depth_to_skins = np.array([_nearest_distances(measured, skin) for skin in skins])
+    is_near_a_mesh = depth_to_skins.min(axis=0) < MAX_RESIDUAL_M
+
+    residuals = []
+    for skin, depth_to_skin in zip(skins, depth_to_skins[:, is_near_a_mesh], strict=True):
+        if len(skin) and len(depth_to_skin):
+            skin_to_depth = _nearest_distances(skin, measured)
+            residuals.append(float(skin_to_depth.mean() + depth_to_skin.mean()) / 2)
+        else:
+            residuals.append(MAX_RESIDUAL_M)
+    return residuals
 
 
-def _visible_skin(sighting: Sighting, hand: HandState) -> np.ndarray:
-    depth = sighting.render(hand.vertices, hand.faces)
-    window = DepthFrame(np.where(depth < EMPTY_M, depth, 0), sighting.window.intrinsics)
-    return Sighting(sighting.number, window, sighting.hand).points(_POINTS_PER_SIDE)
+def _visible_skin(sample: HandSample, hand: HandState | None) -> np.ndarray:
+    """Returns the points (N, 3) that a perfect camera would measure on the hand's mesh."""
+    if hand is None:
+        return np.empty((0, 3))
+    depth = sample.render(hand.vertices, hand.faces)
+    rendered = DepthFrame(np.where(depth < EMPTY_M, depth, 0), sample.window.intrinsics)
+    return replace(sample, window=rendered).points(_POINTS_PER_SIDE)
 
 
-def _distances(points: np.ndarray, others: np.ndarray) -> np.ndarray:
-    return np.minimum(KDTree(others).query(points, distance_upper_bound=FARTHEST)[0], FARTHEST)
+def _nearest_distances(points: np.ndarray, others: np.ndarray) -> np.ndarray:
+    distances, _ = KDTree(others).query(points, distance_upper_bound=MAX_RESIDUAL_M)
+    return np.minimum(distances, MAX_RESIDUAL_M)

@@ -1,4 +1,4 @@
-"""The hands in a recording, each with just the depth about it, so that memory is bounded."""
+"""Collects the hands of a recording, and splits them for training and checking."""
 
 import math
 from collections.abc import Iterable, Iterator
@@ -14,99 +14,127 @@ from ipnet_ros.errors import InputError
 from ipnet_ros.hand.skeleton import wrist_to_knuckle
 from ipnet_ros.hand.state import HandState
 from ipnet_ros.outputs.lag_free import smooth_without_lag
-from ipnet_ros.outputs.tracked_frame import TrackedFrame
 from ipnet_ros.simulation.scenes.raster import EMPTY_M, draw_mesh
+from ipnet_ros.outputs.tracked_frame import TrackedFrame
 from ipnet_ros.sources.source import Frame
 from ipnet_ros.tracking.tracker import HandTracker
 
-LEAST_SIGHTINGS, MOST_SIGHTINGS = 150, 3600
-# Neighbouring frames are nearly the same, so whole blocks are held out, and their ends are used for nothing.
-BLOCK, BLOCKS_PER_HELD_OUT, BLOCK_MARGIN = 45, 5, 5
+LEAST_SAMPLES = 150
+MOST_SAMPLES = 3600
+# Neighbouring frames are nearly the same, so samples are held out in whole blocks, and a margin at
+# each end of a held-out block is not used at all.
+BLOCK = 45
+BLOCK_MARGIN = 5
+BLOCKS_PER_HELD_OUT = 5
 _LEAST_CONFIDENCE = 0.5
 _WINDOW_HALF_M = 1.6 * CUBE_HALF_M  # Room for a crop that is turned and off centre.
-_MOST_WINDOW_PIXELS = 280
+_MOST_WINDOW_PIXELS = 280  # along a side
 
 
 @dataclass(frozen=True, eq=False)
-class Sighting:
-    number: int  # of the frame, counting the usable ones
+class HandSample:
+    """One hand in one frame. Only the depth round the hand is kept, to bound the memory."""
+
+    frame_number: int  # counting the recording's usable frames
     window: DepthFrame
-    hand: HandState
+    hand: HandState  # in the camera frame
 
     @cached_property
     def crop(self) -> Crop:
+        """The crop that is centred on the hand, with its fingers up."""
         joints = self.hand.joints
         return Crop(joints.mean(axis=0), wrist_to_knuckle(joints), self.hand.side == "left")
 
     def points(self, per_side: int) -> np.ndarray:
-        """(N, 3) what the crop holds, equally dense whatever the camera."""
+        """Returns the measured points (N, 3) in the crop, in the camera frame, in metres.
+
+        They lie on a grid of `per_side` squared rays, so all cameras give the same density.
+        """
         image = self.crop.cut(self.window, per_side)
-        return self.crop.to_camera(image[:3, image[3] > 0].T)
+        xyz, mask = image[:3], image[3]
+        return self.crop.to_camera(xyz[:, mask > 0].T)
 
     def render(self, vertices: np.ndarray, faces: np.ndarray) -> np.ndarray:
-        """A mesh's depth in the window; EMPTY_M where it is not."""
-        lens = self.window.intrinsics
-        pinhole = replace(lens, distortion=(), distortion_model="plumb_bob")
-        bent = pinhole.unproject(lens.project(vertices), vertices[:, 2])
+        """Returns a mesh's depth image in the window, in metres, with EMPTY_M off the mesh."""
+        intrinsics = self.window.intrinsics
+        # The rasteriser draws pinhole images, so the lens distortion is applied to the vertices.
+        pinhole = replace(intrinsics, distortion=(), distortion_model="plumb_bob")
+        distorted = pinhole.unproject(intrinsics.project(vertices), vertices[:, 2])
         depth = np.full(self.window.depth.shape, EMPTY_M, np.float32)
-        draw_mesh(depth, np.zeros(depth.shape, np.uint8), pinhole.lens, bent, faces, 0)
+        unused_labels = np.zeros(depth.shape, np.uint8)
+        draw_mesh(depth, unused_labels, pinhole.lens, distorted, faces, 0)
         return depth
 
 
-def tracked(frames: Iterable[Frame], tracker: HandTracker) -> Iterator[TrackedFrame]:
-    for frame in frames:
-        yield TrackedFrame(
-            frame, tracker.track(frame.image.depth, frame.image.intrinsics, frame.stamp)
-        )
-
-
-def find_sightings(frames: Iterable[Frame], tracker: HandTracker) -> list[Sighting]:
-    """The first MOST_SIGHTINGS hands that the tracker is sure of, smoothed over their tracks."""
-    found = (
-        Sighting(
-            number, window_about(each.frame.image, hand.joints.mean(axis=0)), replace(hand.state)
-        )
-        for number, each in enumerate(smooth_without_lag(tracked(frames, tracker)))
-        for hand in each.hands
-        if hand.side_is_sure and hand.confidence >= _LEAST_CONFIDENCE
-    )
-    sightings = list(islice(found, MOST_SIGHTINGS))
-    if not sightings:
+def find_hand_samples(frames: Iterable[Frame], tracker: HandTracker) -> list[HandSample]:
+    """Returns the first MOST_SAMPLES hands that the tracker is sure of, smoothed over time."""
+    samples = list(islice(_confident_hands(frames, tracker), MOST_SAMPLES))
+    if not samples:
         raise InputError(
             "no hand was found in the recording; `ipnet track --video` shows what the tracker sees"
         )
-    if len(sightings) < LEAST_SIGHTINGS:
+    if len(samples) < LEAST_SAMPLES:
         raise InputError(
-            f"the recording is too short: a hand is clearly seen {len(sightings)} times, and adapting takes "
-            f"{LEAST_SIGHTINGS} or more; a minute at 30 Hz is ample"
+            f"the recording is too short: a hand is clearly seen {len(samples)} times, and "
+            f"adapting takes {LEAST_SAMPLES} or more; a minute at 30 Hz is ample"
         )
-    return sightings
+    return samples
 
 
-def split(sightings: list[Sighting]) -> tuple[list[Sighting], list[Sighting]]:
-    """Those to learn from, and those held out."""
-    learning, held_out = [], []
-    for index, sighting in enumerate(sightings):
+def _confident_hands(frames: Iterable[Frame], tracker: HandTracker) -> Iterator[HandSample]:
+    def track(frame: Frame) -> TrackedFrame:
+        hands = tracker.track(frame.image.depth, frame.image.intrinsics, frame.stamp)
+        return TrackedFrame(frame, hands)
+
+    for frame_number, tracked in enumerate(smooth_without_lag(map(track, frames))):
+        for hand in tracked.hands:
+            if hand.side_is_sure and hand.confidence >= _LEAST_CONFIDENCE:
+                window = window_about(tracked.frame.image, hand.joints.mean(axis=0))
+                # The state is copied, to drop the vertices that it has cached.
+                yield HandSample(frame_number, window, replace(hand.state))
+
+
+def split(samples: list[HandSample]) -> tuple[list[HandSample], list[HandSample]]:
+    """Returns the samples to train on, and those held out: the middle block of every five."""
+    training, held_out = [], []
+    for index, sample in enumerate(samples):
         block, place = divmod(index, BLOCK)
         if block % BLOCKS_PER_HELD_OUT != BLOCKS_PER_HELD_OUT // 2:
-            learning.append(sighting)
+            training.append(sample)
         elif BLOCK_MARGIN <= place < BLOCK - BLOCK_MARGIN:
-            held_out.append(sighting)
-    return learning, held_out
+            held_out.append(sample)
+    return training, held_out
 
 
-def evenly(sightings: list[Sighting], most: int) -> list[Sighting]:
-    return sightings[:: math.ceil(len(sightings) / most)]
+def subsample(samples: list[HandSample], most: int) -> list[HandSample]:
+    """Returns at most `most` samples, evenly spaced."""
+    return samples[:: math.ceil(len(samples) / most)]
 
 
 def window_about(image: DepthFrame, centre: np.ndarray) -> DepthFrame:
-    """Whole pixels are skipped rather than resampled, which would change the look of the noise."""
-    lens, size = image.intrinsics, np.array([image.width, image.height])
-    half = _WINDOW_HALF_M * math.hypot(*centre) / centre[2] ** 2 * np.array([lens.fx, lens.fy])
-    middle = lens.project(centre)
-    (left, top), (right, bottom) = np.clip([middle - half, middle + half], 0, size - 1).astype(int)
+    """Cuts out the depth round a point (3,) in the camera frame, as 16-bit millimetres.
+
+    A large window is thinned by skipping pixels. Resampling would change the look of the noise.
+    """
+    intrinsics = image.intrinsics
+    focal = np.array([intrinsics.fx, intrinsics.fy])
+    last_pixel = np.array([image.width, image.height]) - 1
+    # Perspective stretches things off the optical axis, by their range over their depth.
+    half_size = _WINDOW_HALF_M * math.hypot(*centre) / centre[2] ** 2 * focal
+    middle = intrinsics.project(centre)
+    left, top = np.clip(middle - half_size, 0, last_pixel).astype(int)
+    right, bottom = np.clip(middle + half_size, 0, last_pixel).astype(int)
     step = max(right - left, bottom - top) // _MOST_WINDOW_PIXELS + 1
-    millimetres = 1000 * to_metres(image.depth[top : bottom + 1 : step, left : right + 1 : step])
-    fx, fy, cx, cy = np.array([lens.fx, lens.fy, lens.cx - left, lens.cy - top]) / step
-    coarse = replace(lens, fx=fx, fy=fy, cx=cx, cy=cy, width=None, height=None)
-    return DepthFrame(np.rint(millimetres.clip(max=65535)).astype(np.uint16), coarse)
+
+    metres = to_metres(image.depth[top : bottom + 1 : step, left : right + 1 : step])
+    millimetres = np.rint((1000 * metres).clip(max=np.iinfo(np.uint16).max)).astype(np.uint16)
+    window_intrinsics = replace(
+        intrinsics,
+        fx=intrinsics.fx / step,
+        fy=intrinsics.fy / step,
+        cx=(intrinsics.cx - left) / step,
+        cy=(intrinsics.cy - top) / step,
+        width=None,
+        height=None,
+    )
+    return DepthFrame(millimetres, window_intrinsics)

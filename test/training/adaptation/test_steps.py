@@ -2,7 +2,7 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from support.adapting import LENS, true_sightings
+from support.adapting import LENS, true_samples
 
 from ipnet_ros.camera.depth import DepthFrame, to_metres
 from ipnet_ros.networks.ipnet.config import IPNetConfig
@@ -13,7 +13,7 @@ from ipnet_ros.training.tasks import PoseTask
 
 
 def test_labels_share_one_shape_lie_nearer_the_truth_and_leave_out_a_wrong_pose():
-    truth, rng = true_sightings(), np.random.default_rng(0)
+    truth, rng = true_samples(), np.random.default_rng(0)
     hands = [
         replace(
             each.hand, position=rng.normal(each.hand.position, 0.003), scale=rng.normal(1.04, 0.02)
@@ -24,13 +24,13 @@ def test_labels_share_one_shape_lie_nearer_the_truth_and_leave_out_a_wrong_pose(
     labelled = label(
         [replace(each, hand=hand) for each, hand in zip(truth, hands, strict=True)], lambda _: None
     )
-    assert 3 not in [each.number for each in labelled]
+    assert 3 not in [each.frame_number for each in labelled]
     assert len({(each.hand.scale, *each.hand.shape) for each in labelled}) == 1
     before, after = np.linalg.norm(
         [
             [
-                hand.joints - truth[each.number].hand.joints
-                for hand in (hands[each.number], each.hand)
+                hand.joints - truth[each.frame_number].hand.joints
+                for hand in (hands[each.frame_number], each.hand)
             ]
             for each in labelled
         ],
@@ -40,10 +40,10 @@ def test_labels_share_one_shape_lie_nearer_the_truth_and_leave_out_a_wrong_pose(
 
 
 @pytest.mark.parametrize("noise", [Noise(speckle=0.015), Noise(wobble_grain=0.02, holes=1.0)])
-def test_a_lookalike_is_as_rough_and_as_full_of_holes_as_the_camera(monkeypatch, noise):
+def test_a_fitted_sensor_is_as_rough_and_as_full_of_holes_as_the_camera(monkeypatch, noise):
     monkeypatch.setattr(sensor_fit, "GENERATIONS", 20)
     camera, rng = Sensor(LENS.fx, noise=noise), np.random.default_rng(0)
-    clean = true_sightings()[::4]
+    clean = true_samples()[::4]
     images = [
         camera.observe(to_metres(each.window.depth).clip(0.1), LENS.fx, rng) for each in clean
     ]
@@ -51,7 +51,7 @@ def test_a_lookalike_is_as_rough_and_as_full_of_holes_as_the_camera(monkeypatch,
         replace(each, window=DepthFrame(image, each.window.intrinsics))
         for each, image in zip(clean, images, strict=True)
     ]
-    found = sensor_fit.find_lookalikes(seen, lambda _: None)[0]
+    found = sensor_fit.fit_sensors(seen, lambda _: None)[0]
 
     def faults(sensor):
         wall = sensor.observe(np.full((200, 200), 0.6, np.float32), LENS.fx, rng)
@@ -67,7 +67,7 @@ def test_a_lookalike_is_as_rough_and_as_full_of_holes_as_the_camera(monkeypatch,
 def test_a_samples_labels_lie_on_its_crop_as_a_right_hand(monkeypatch, side, source):
     monkeypatch.setattr(task, "SHARES", {source: 1.0})
     adapting = task.AdaptationTask(
-        PoseTask(IPNetConfig(), False), true_sightings(side)[:1], [Sensor(LENS.fx)]
+        PoseTask(IPNetConfig(), False), true_samples(side)[:1], [Sensor(LENS.fx)]
     )
     sample = adapting.sample(0)
     joints, points = sample["joints"], sample["crop"][:3, sample["crop"][3] > 0].T
