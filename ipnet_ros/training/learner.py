@@ -48,8 +48,8 @@ class Learner:
         self.steps = 0
         self._distributed = distributed
         self._precision = torch.bfloat16 if _is_fast_at_bfloat16(device) else torch.float32
-        self._parameters = list(self.network.parameters())
-        self._averaged_parameters = list(self.average.parameters())
+        self._parameters: list[Tensor] = list(self.network.parameters())
+        self._averaged_parameters: list[Tensor] = list(self.average.parameters())
         self._optimisers = self._make_optimisers(recipe)
 
         # A CUDA graph replays on fixed memory, so every batch is copied into these tensors.

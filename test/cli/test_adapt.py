@@ -42,13 +42,13 @@ def in_miniature(monkeypatch):
 def test_ctrl_c_in_training_still_gives_weights_that_track(
     tmp_path, depths, in_miniature, monkeypatch, capsys
 ):
-    step, residuals = Learner.step, steps.held_out_misfits
+    step, residuals = Learner.step, steps.held_out_residuals
     monkeypatch.setattr(
         Learner, "step", lambda *arguments: signal.raise_signal(signal.SIGINT) or step(*arguments)
     )
     # One step cannot be counted on to improve anything.
     monkeypatch.setattr(
-        steps, "held_out_misfits", lambda *arguments: sorted(residuals(*arguments), reverse=True)
+        steps, "held_out_residuals", lambda *arguments: sorted(residuals(*arguments), reverse=True)
     )
     output = tmp_path / "mine.safetensors"
     assert adapt(write_folder(tmp_path / "in", depths, LENS), "-o", output, "--json") == 130

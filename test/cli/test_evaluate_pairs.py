@@ -12,9 +12,10 @@ from ipnet_ros import Error, HandTracker
 from ipnet_ros.evaluation.keypoint_experiments import with_noisy_keypoints
 from ipnet_ros.evaluation.pair_scoring import measure_pairs
 from ipnet_ros.evaluation.pair_suite import pair_cases
-from ipnet_ros.runtime import load_network
 from ipnet_ros.runtime.export import export_network
 from ipnet_ros.runtime.network import probe_input
+from ipnet_ros.runtime.torch_runner import TorchRunner
+from ipnet_ros.runtime.weights import read_weights
 
 
 @pytest.fixture(scope="module")
@@ -61,13 +62,10 @@ def test_one_reported_hand_stands_for_one_true_hand_and_mrrpe_ignores_a_common_s
 @pytest.mark.parametrize("change", ["added", "kept"])
 def test_noisy_keypoints_reach_the_pose(weights, change):
     crop = probe_input([5, 32, 32])
-    assert (
-        np.abs(
-            with_noisy_keypoints(weights, change)(crop)["joints"]
-            - load_network(weights)(crop)["joints"]
-        ).max()
-        > 1e-3
-    )
+    noisy = with_noisy_keypoints(weights, change)(crop)["joints"]
+    # In torch too, so that the difference cannot come from the runtime.
+    plain = TorchRunner(read_weights(weights), "cpu")(crop)["joints"]
+    assert np.abs(noisy - plain).max() > 1e-3
 
 
 def test_the_attention_picture_has_discs(weights, tmp_path):

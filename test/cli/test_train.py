@@ -16,6 +16,8 @@ from ipnet_ros.training.tasks import DetectorTask
 
 MACHINE = ["--device", "cpu", "--threads", "1", "--validation-samples", "4"]
 
+pytestmark = pytest.mark.usefixtures("quick_export")
+
 
 def ipnet(*arguments):
     return run(*arguments, *MACHINE)
@@ -38,8 +40,11 @@ def rates(monkeypatch):
 @pytest.mark.parametrize("kind", ["ipnet", "detector"])
 def test_a_run_ends_with_weights_that_load_and_their_figures(tmp_path, capsys, kind):
     assert ipnet("train", tmp_path, *new(kind), "--samples", 8, "--json") == 0
-    assert 0 <= json.loads(capsys.readouterr().out)["side_accuracy"] <= 1.001
-    assert load_network(tmp_path / "weights.safetensors", kind=kind).info["samples_seen"] == 8
+    printed = json.loads(capsys.readouterr().out)
+    info = load_network(tmp_path / "weights.safetensors", kind=kind).info
+    assert printed == {"samples_seen": 8, **info["training"]["validation"]}
+    assert printed["loss"] > 0 and "side_accuracy" in printed
+    assert info["samples_seen"] == 8
     assert json.loads((tmp_path / "log.jsonl").read_text())["samples_seen"] == 8
 
 

@@ -45,7 +45,7 @@ COLOUR |= {"heads": 1, "feed_forward": 8, "encoder_layers": 1}
 
 
 @pytest.fixture(autouse=True)
-def without_8_bits(monkeypatch):
+def without_8_bits(monkeypatch, quick_export):
     monkeypatch.setattr(PoseScoring, "example_crops", lambda _: None)
 
 

@@ -14,8 +14,8 @@ from ipnet_ros.errors import InputError
 from ipnet_ros.hand.skeleton import wrist_to_knuckle
 from ipnet_ros.hand.state import HandState
 from ipnet_ros.outputs.lag_free import smooth_without_lag
-from ipnet_ros.simulation.scenes.raster import EMPTY_M, draw_mesh
 from ipnet_ros.outputs.tracked_frame import TrackedFrame
+from ipnet_ros.simulation.scenes.raster import EMPTY_M, draw_mesh
 from ipnet_ros.sources.source import Frame
 from ipnet_ros.tracking.tracker import HandTracker
 
