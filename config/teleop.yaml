@@ -1,8 +1,9 @@
 # hand_teleop's parameters at their defaults. Copy it, and pass your copy as teleop_params_file:=.
-# The lists are empty by default, and shown as examples. ROS needs a decimal point in each of a list's numbers.
+# The lists are empty by default, and are shown as examples. ROS needs a decimal point in each of
+# a list's numbers.
 /**:
   ros__parameters:
-    # The operator's hand. auto is left if the retargeting config's name says so, and otherwise right.
+    # The operator's hand. auto is right, unless the name in retarget says left.
     operator_side: "auto"
     # The dead man's button on joy; -1 listens to teleop/enable instead.
     joy_button: -1
@@ -16,7 +17,11 @@
     max_gap: 0.2
     # Seconds by which an input's stamp may differ from now.
     max_age: 0.25
-    # The camera's optical frame in the tool pose's frame, as a quaternion x, y, z, w. Empty drives no arm.
+    # The robot pauses while the hand's confidence is lower.
+    min_confidence: 0.8
+    # A grip holds while its keypoints' expected error is over this many metres.
+    max_joint_error: 0.012
+    # The camera's rotation in the tool pose's frame, as x, y, z, w. Empty drives no arm.
     # base_from_camera: [-0.5, 0.5, -0.5, 0.5]
     # Metres of tool motion for a metre of wrist motion.
     scale: 1.0
@@ -40,6 +45,10 @@
     gripper_open: 0.09
     # The opening's speed limit, in strokes a second.
     max_gripper_speed: 2.0
+    # The gripper joint's position when closed, then when open, for teleop/gripper_command.
+    # gripper_positions: [0.0, 0.04]
+    # The gripper's joint in joint_states. Empty means that it is not measured.
+    gripper_joint: ""
     # A dex-retargeting config: a file, or a name such as leap_hand_right. Empty is none.
     retarget: ""
     # The folder that the config's urdf_path starts from; by default the config's own.

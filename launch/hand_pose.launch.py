@@ -16,7 +16,7 @@ SHARE = Path(__file__).parents[1]
 PARAMETERS = {
     "camera": (
         str,
-        "auto, realsense, azure_kinect, orbbec, zed, oak, gazebo, or sim to start a simulated camera",
+        "auto, realsense, azure_kinect, orbbec, zed, oak, gazebo, or sim for a simulated camera",
     ),
     "depth_topic": (str, "an Image or compressedDepth topic, for any other camera"),
     "camera_info_topic": (str, "needed only where it is not beside the depth topic"),
@@ -36,6 +36,11 @@ ARGUMENTS = {
     "rviz": ("false", "show the hands in RViz"),
     "retarget": ("", "a dex-retargeting config; also starts teleoperation"),
     "urdf_dir": ("", "the folder of the robot hand's URDF, for retarget"),
+    "teleop_params_file": (
+        "",
+        "your copy of config/teleop.yaml; also starts teleoperation, "
+        "which takes all the arguments of teleop.launch.py",
+    ),
 }
 
 
@@ -50,7 +55,7 @@ def actions(context):
         if given(name)
     }
     common = {"namespace": namespace or None, "output": "screen"}
-    # launch_ros passes over a missing file with a warning, which would lose a workspace box without a stop.
+    # launch_ros only warns of a missing file, and the node would then run without its workspace.
     parameters = [str(Path(given("params_file")).expanduser().resolve(strict=True)), overrides]
     yield Node(
         package="ipnet_ros",
@@ -77,22 +82,17 @@ def actions(context):
         condition=IfCondition(LaunchConfiguration("rviz")),
         **common,
     )
-    if given("retarget"):
+    if given("retarget") or given("teleop_params_file"):
         yield IncludeLaunchDescription(
             PythonLaunchDescriptionSource(str(SHARE / "launch" / "teleop.launch.py"))
         )
 
 
 def generate_launch_description():
-    defaults = {
-        name: ("", description) for name, (_, description) in PARAMETERS.items()
-    } | ARGUMENTS
-    return LaunchDescription(
-        [
-            *(
-                DeclareLaunchArgument(name, default_value=value, description=d)
-                for name, (value, d) in defaults.items()
-            ),
-            OpaqueFunction(function=lambda context: list(actions(context))),
-        ]
-    )
+    parameters = {name: ("", description) for name, (_, description) in PARAMETERS.items()}
+    arguments = [
+        DeclareLaunchArgument(name, default_value=default, description=description)
+        for name, (default, description) in (parameters | ARGUMENTS).items()
+    ]
+    start_nodes = OpaqueFunction(function=lambda context: list(actions(context)))
+    return LaunchDescription([*arguments, start_nodes])

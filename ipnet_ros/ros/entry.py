@@ -1,4 +1,4 @@
-"""The nodes' executables. They import late, so that Ctrl-C during start-up is as clean as after it."""
+"""The nodes' executables. They import late, so that Ctrl-C during start-up is clean too."""
 
 import os
 import sys
@@ -6,7 +6,7 @@ from importlib import import_module
 
 
 def _start(module: str) -> None:
-    # The matrices are tiny, and the idle threads of BLAS and torch would spin on the robot's other cores.
+    # The matrices are tiny, and idle threads of BLAS and torch would spin on the other cores.
     os.environ.setdefault("OMP_NUM_THREADS", "1")
     try:
         import_module(f"ipnet_ros.ros.{module}").main()
@@ -22,7 +22,8 @@ def _start(module: str) -> None:
         ):
             raise
         sys.exit(
-            f"error: {error.name} is missing: source a ROS 2 workspace with ipnet_ros built, or run `make setup`"
+            f"error: {error.name} is missing: "
+            "source a ROS 2 workspace with ipnet_ros built, or run `make setup`"
         )
 
 

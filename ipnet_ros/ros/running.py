@@ -13,6 +13,20 @@ from rclpy.signals import SignalHandlerOptions
 from rclpy.timer import Timer
 
 from ipnet_ros.errors import Error
+from ipnet_ros.stopping import hang_up_signals
+
+_UNCATCHABLE = {signal.SIGKILL, signal.SIGSTOP}
+# After a Python handler, the processor would only run into the same fault again.
+_FAULTS = {signal.SIGSEGV, signal.SIGBUS, signal.SIGFPE, signal.SIGILL}
+# These neither end nor suspend a Python program.
+_HARMLESS = {
+    signal.SIGCHLD,
+    signal.SIGCONT,
+    signal.SIGURG,
+    signal.SIGWINCH,
+    signal.SIGPIPE,
+    signal.SIGXFSZ,
+}
 
 
 def steady_timer(node: Node, period_s: float, callback: Callable[[], None]) -> Timer:
@@ -21,9 +35,14 @@ def steady_timer(node: Node, period_s: float, callback: Callable[[], None]) -> T
 
 
 def run(make_node: Callable[[], Node]) -> None:
-    """SIGINT and SIGTERM end it with status 0, and `destroy_node` can still publish. An `Error` ends it with 1."""
+    """Spins a node until a signal comes, and then lets its `destroy_node` publish a last word.
+
+    Every signal that would end or suspend the process does this, with exit status 0. A suspended
+    node would leave its last command standing. An `Error` ends the process with status 1.
+    """
     stop_signals: list[int] = []
-    for number in (signal.SIGINT, signal.SIGTERM):
+    others = signal.valid_signals() - _UNCATCHABLE - _FAULTS - _HARMLESS - {signal.SIGHUP}
+    for number in others | hang_up_signals():
         signal.signal(number, lambda number, _: stop_signals.append(number))
     try:
         rclpy.init(signal_handler_options=SignalHandlerOptions.NO)
@@ -31,8 +50,8 @@ def run(make_node: Callable[[], Node]) -> None:
         RuntimeError,
         rclpy_implementation.RCLInvalidROSArgsError,
         rclpy_implementation.UnknownROSArgsError,
-    ) as e:
-        sys.exit(f"error: the ROS arguments or a parameter file cannot be read: {e}")
+    ) as error:
+        sys.exit(f"error: the ROS arguments or a parameter file cannot be read: {error}")
     try:
         _spin(make_node(), stop_signals)
     except Error as error:
@@ -49,7 +68,7 @@ def _spin(node: Node, stop_signals: list[int]) -> None:
             try:
                 executor.spin_once(timeout_sec=0.2)
             except rclpy_implementation.RCLError as error:
-                # rclpy lets a client's request for an impossible lifecycle transition end the process.
+                # rclpy lets a request for an impossible lifecycle transition end the process.
                 if "transition" not in str(error).lower():
                     raise
                 node.get_logger().error(f"Refused a lifecycle request: {error}")

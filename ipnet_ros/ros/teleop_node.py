@@ -6,26 +6,34 @@ from array import array
 from typing import Any
 
 import numpy as np
-from geometry_msgs.msg import Point, PoseStamped, Quaternion, Twist, TwistStamped, Vector3
-from geometry_msgs.msg import Pose as PoseMessage
+from geometry_msgs.msg import Point, PoseStamped, Quaternion, TwistStamped, Vector3
+from rclpy.duration import Duration
 from rclpy.node import Node
 from rclpy.qos import DurabilityPolicy, QoSProfile, ReliabilityPolicy
+from scipy.spatial.transform import Rotation
 from sensor_msgs.msg import JointState, Joy
 from std_msgs.msg import Bool, Float64, Float64MultiArray, Header, String
 
 from ipnet_ros.msg import Hand, HandArray
 from ipnet_ros.ros.parameters import declare_options, warn_of_unknown_parameters
 from ipnet_ros.ros.running import run, steady_timer
-from ipnet_ros.teleop.options import TeleopOptions
-from ipnet_ros.teleop.signals import Commands, HandsFrame, SeenHand, ToolPose, Unsafe, checked_pose
-from ipnet_ros.teleop.teleoperator import Status, Teleoperator
+from ipnet_ros.teleop import Commands, Status, Teleoperator, TeleopOptions
+from ipnet_ros.teleop.inputs import (
+    ButtonReport,
+    HandsReport,
+    JointsReport,
+    Report,
+    SeenHand,
+    ToolReport,
+)
 
 _TICK_S = 0.02
-# Best-effort matches any publisher. With a depth of one, a release never waits behind older presses.
+_LAST_DELIVERY_S = 0.5
+# Best effort matches any publisher. With a depth of one, a release never waits behind old presses.
 _NEWEST = QoSProfile(depth=1, reliability=ReliabilityPolicy.BEST_EFFORT)
 _SHARED_TOPIC = QoSProfile(depth=10, reliability=ReliabilityPolicy.BEST_EFFORT)
 _LATCHED = QoSProfile(depth=1, durability=DurabilityPolicy.TRANSIENT_LOCAL)
-_COMMANDS_DEPTH = 1
+_COMMANDS = QoSProfile(depth=1)
 
 
 class TeleopNode(Node):
@@ -33,136 +41,154 @@ class TeleopNode(Node):
         super().__init__("hand_teleop")
         self._options = options = declare_options(self, TeleopOptions, read_only=True)
         warn_of_unknown_parameters(self)
-        self._teleoperator = Teleoperator(options, self._send, self._report)
+        self._teleoperator = Teleoperator(options)
+        self._published_status: Status | None = None
         self._state = self.create_publisher(String, "teleop/state", _LATCHED)
+
         self.create_subscription(HandArray, "hands", self._on_hands, _NEWEST)
         if options.joy_button < 0:
             self.create_subscription(Bool, "teleop/enable", self._on_enable, _NEWEST)
         else:
             self.create_subscription(Joy, "joy", self._on_joy, _NEWEST)
-        if options.base_from_camera:
-            self._pose = self.create_publisher(PoseStamped, "teleop/pose", _COMMANDS_DEPTH)
-            self._twist = self.create_publisher(TwistStamped, "teleop/twist", _COMMANDS_DEPTH)
-            self._gripper = self.create_publisher(Float64, "teleop/gripper", _COMMANDS_DEPTH)
-            self.create_subscription(PoseStamped, "teleop/tool_pose", self._on_tool, _NEWEST)
-        if fingers := self._teleoperator.fingers:
-            self._finger_names = fingers.names if options.finger_message == "JointState" else None
-            finger_type = JointState if self._finger_names else Float64MultiArray
-            self._fingers = self.create_publisher(finger_type, "teleop/fingers", _COMMANDS_DEPTH)
+        if options.retarget or options.gripper_joint:
             self.create_subscription(JointState, "joint_states", self._on_joints, _SHARED_TOPIC)
-            self.get_logger().info(f"Fingers, in order: {', '.join(fingers.names)}")
-        steady_timer(self, _TICK_S, lambda: self._teleoperator.tick(time.monotonic()))
+        if options.base_from_camera:
+            self.create_subscription(PoseStamped, "teleop/tool_pose", self._on_tool, _NEWEST)
+            self._pose = self.create_publisher(PoseStamped, "teleop/pose", _COMMANDS)
+            self._twist = self.create_publisher(TwistStamped, "teleop/twist", _COMMANDS)
+            self._gripper = self.create_publisher(Float64, "teleop/gripper", _COMMANDS)
+        if options.gripper_positions:
+            self._gripper_command = self.create_publisher(
+                Float64MultiArray, "teleop/gripper_command", _COMMANDS
+            )
+        if options.retarget:
+            kind = JointState if options.finger_message == "JointState" else Float64MultiArray
+            self._fingers = self.create_publisher(kind, "teleop/fingers", _COMMANDS)
+            names = ", ".join(self._teleoperator.finger_names)
+            self.get_logger().info(f"Fingers, in order: {names}")
+
+        steady_timer(self, _TICK_S, self._update)
         gc.freeze()  # A full collection over torch's objects would pause the robot.
-        self._report(self._teleoperator.status)
+        self._update()
 
     def destroy_node(self) -> None:
-        self._teleoperator.stop("the node is shutting down", time.monotonic())
+        self._publish(self._teleoperator.stop("the node is shutting down"))
+        if self._options.base_from_camera:
+            # A publisher that is destroyed takes its undelivered messages with it.
+            for publisher in (self._twist, self._pose):
+                publisher.wait_for_all_acked(Duration(seconds=_LAST_DELIVERY_S))
         super().destroy_node()
 
     def _on_enable(self, message: Bool) -> None:
-        self._teleoperator.on_button(message.data, 0.0, time.monotonic())
+        self._update(ButtonReport(message.data))
 
     def _on_joy(self, message: Joy) -> None:
         button = self._options.joy_button
         if button >= len(message.buttons):
-            self._teleoperator.on_bad_button(f"joy has no button {button}", time.monotonic())
+            self._publish(self._teleoperator.distrust_button(f"joy has no button {button}"))
         else:
-            self._teleoperator.on_button(
-                bool(message.buttons[button]), self._age(message), time.monotonic()
-            )
+            self._update(ButtonReport(bool(message.buttons[button]), self._age(message.header)))
 
     def _on_hands(self, message: HandArray) -> None:
-        age = self._now_s() - _seconds(message)
-        self._teleoperator.on_hands(lambda: _read_hands(message), age, time.monotonic())
+        hands = [_seen_hand(hand) for hand in message.hands]
+        stamp = _seconds(message.header)
+        self._update(HandsReport(hands, stamp, message.header.frame_id, self._now() - stamp))
 
     def _on_tool(self, message: PoseStamped) -> None:
-        self._teleoperator.on_tool(
-            lambda: _read_tool(message), self._age(message), time.monotonic()
-        )
+        position = _xyz(message.pose.position)
+        quaternion = _xyzw(message.pose.orientation)
+        age = self._age(message.header)
+        self._update(ToolReport(position, quaternion, message.header.frame_id, age))
 
     def _on_joints(self, message: JointState) -> None:
-        self._teleoperator.on_joints(
-            message.name, message.position, self._age(message), time.monotonic()
-        )
+        self._update(JointsReport(message.name, message.position, self._age(message.header)))
 
-    def _now_s(self) -> float:
+    def _now(self) -> float:
         return self.get_clock().now().nanoseconds * 1e-9
 
-    def _age(self, message: Any) -> float:
-        """Some drivers leave the stamp out; their messages are as old as their arrival."""
-        stamp = _seconds(message)
-        return self._now_s() - stamp if stamp else 0.0
+    def _age(self, header: Header) -> float:
+        """Returns the seconds since the stamp, or 0 for a driver that leaves the stamp out."""
+        stamp = _seconds(header)
+        return self._now() - stamp if stamp else 0.0
 
-    def _send(self, commands: Commands) -> None:
+    def _update(self, *reports: Report) -> None:
+        self._publish(self._teleoperator.update(time.monotonic(), *reports))
+
+    def _publish(self, commands: Commands) -> None:
         stamp = self.get_clock().now().to_msg()
         header = Header(stamp=stamp, frame_id=commands.frame_id)
         if commands.pose is not None:
-            position = Point(**_named(commands.pose.position))
-            orientation = Quaternion(**_named(commands.pose.rotation.as_quat()))
-            self._pose.publish(
-                PoseStamped(
-                    header=header, pose=PoseMessage(position=position, orientation=orientation)
-                )
-            )
+            self._pose.publish(_pose_message(header, commands.pose))
         if commands.twist is not None:
-            linear, angular = (Vector3(**_named(half)) for half in commands.twist.reshape(2, 3))
-            self._twist.publish(
-                TwistStamped(header=header, twist=Twist(linear=linear, angular=angular))
-            )
+            self._twist.publish(_twist_message(header, commands.twist))
         if commands.gripper is not None:
             self._gripper.publish(Float64(data=commands.gripper))
+        if commands.gripper_position is not None:
+            position = array("d", [commands.gripper_position])
+            self._gripper_command.publish(Float64MultiArray(data=position))
         if commands.fingers is not None:
-            positions = array("d", commands.fingers.tolist())
-            self._fingers.publish(
-                JointState(header=Header(stamp=stamp), name=self._finger_names, position=positions)
-                if self._finger_names
-                else Float64MultiArray(data=positions)
-            )
+            self._fingers.publish(self._finger_message(Header(stamp=stamp), commands.fingers))
+        self._publish_status()
 
-    def _report(self, status: Status) -> None:
-        text = f"{status.state}: {status.reason}"
-        self._state.publish(String(data=text))
+    def _finger_message(self, header: Header, fingers: np.ndarray) -> Any:
+        positions = array("d", fingers.tolist())
+        if self._options.finger_message == "Float64MultiArray":
+            return Float64MultiArray(data=positions)
+        return JointState(header=header, name=self._teleoperator.finger_names, position=positions)
+
+    def _publish_status(self) -> None:
+        status = self._teleoperator.status
+        if status == self._published_status:
+            return
+        self._published_status = status
+        self._state.publish(String(data=str(status)))
         if status.state == "stopped":
-            self.get_logger().info(text)
+            self.get_logger().info(str(status))
 
 
-def _seconds(message: Any) -> float:
-    return message.header.stamp.sec + message.header.stamp.nanosec * 1e-9
+def _seconds(header: Header) -> float:
+    return header.stamp.sec + header.stamp.nanosec * 1e-9
 
 
-def _named(values: np.ndarray) -> dict[str, float]:
+def _xyz(point: Point) -> np.ndarray:
+    return np.array([point.x, point.y, point.z])
+
+
+def _xyzw(quaternion: Quaternion) -> np.ndarray:
+    return np.array([quaternion.x, quaternion.y, quaternion.z, quaternion.w])
+
+
+def _seen_hand(hand: Hand) -> SeenHand:
+    return SeenHand(
+        track_id=hand.track_id,
+        side=hand.side if hand.side_is_sure else None,
+        confidence=hand.confidence,
+        wrist_position=_xyz(hand.joints[Hand.WRIST]),
+        wrist_quaternion=_xyzw(hand.rotations[Hand.WRIST]),
+        keypoints=np.array([_xyz(point) for point in hand.keypoints]),
+        joint_errors=np.array(hand.joint_errors),
+        pinch=hand.pinch,
+    )
+
+
+def _fields(values: np.ndarray) -> dict[str, float]:
+    """Names three or four values x, y, z and w. Messages take Python floats only."""
     return dict(zip("xyzw", values.tolist(), strict=False))
 
 
-def _listed(vector: Any, axes: str = "xyz") -> list[float]:
-    return [getattr(vector, axis) for axis in axes]
+def _pose_message(header: Header, base_from_tool: np.ndarray) -> PoseStamped:
+    quaternion = Rotation.from_matrix(base_from_tool[:3, :3]).as_quat()
+    message = PoseStamped(header=header)
+    message.pose.position = Point(**_fields(base_from_tool[:3, 3]))
+    message.pose.orientation = Quaternion(**_fields(quaternion))
+    return message
 
 
-def _read_tool(message: PoseStamped) -> ToolPose:
-    if not message.header.frame_id:
-        raise Unsafe("the tool pose names no frame")
-    pose = checked_pose(
-        "the tool pose", _listed(message.pose.position), _listed(message.pose.orientation, "xyzw")
-    )
-    return ToolPose(message.header.frame_id, pose)
-
-
-def _read_hands(message: HandArray) -> HandsFrame:
-    return HandsFrame(
-        _seconds(message), message.header.frame_id, tuple(map(_read_hand, message.hands))
-    )
-
-
-def _read_hand(hand: Hand) -> SeenHand:
-    wrist = checked_pose(
-        "a wrist", _listed(hand.joints[Hand.WRIST]), _listed(hand.rotations[Hand.WRIST], "xyzw")
-    )
-    keypoints = np.array([_listed(point) for point in hand.keypoints])
-    if not np.isfinite(keypoints.sum() + hand.pinch):
-        raise Unsafe("a hand's keypoints are not finite")
-    return SeenHand(
-        hand.track_id, hand.side if hand.side_is_sure else None, wrist, keypoints, hand.pinch
-    )
+def _twist_message(header: Header, twist: np.ndarray) -> TwistStamped:
+    message = TwistStamped(header=header)
+    message.twist.linear = Vector3(**_fields(twist[:3]))
+    message.twist.angular = Vector3(**_fields(twist[3:]))
+    return message
 
 
 def main() -> None:

@@ -1,86 +1,116 @@
-"""A robot hand's commands in its driver's terms: order, sign, offset, limits and speed."""
-
-from collections.abc import Sequence
+"""A robot hand's joint commands, which follow the operator's fingers one by one."""
 
 import numpy as np
 
 from ipnet_ros.errors import OptionError
+from ipnet_ros.hand.skeleton import JOINT_COUNT, Side
+from ipnet_ros.teleop.finger_takeover import FingerTakeover, Stroke, flat_and_closed_keypoints
+from ipnet_ros.teleop.joint_map import JointMap
+from ipnet_ros.teleop.last_command import LastCommand
+from ipnet_ros.teleop.measured_joints import MeasuredJoints
 from ipnet_ros.teleop.options import TeleopOptions
 from ipnet_ros.teleop.retargeting import Retargeter
-from ipnet_ros.teleop.signals import Unsafe
+from ipnet_ros.teleop.status import Unsafe
 
-# A joint that starts farther outside the URDF's limits than this share of its range has a wrong sign or offset.
-_START_TOLERANCE = 0.1
+_CALLS_TO_CONVERGE = 4
 
 
 class Fingers:
+    """Lives across engagements, so that a new press continues the last grip.
+
+    After a press, a robot finger that may be gripping waits until the operator's is as closed as
+    it is. A finger holds its command while the keypoints that drive it are uncertain.
+    Positions are in the driver's order and units.
+    """
+
     def __init__(self, options: TeleopOptions) -> None:
-        self._retargeter = robot = Retargeter(options.retarget, options.urdf_dir)
-        urdf_names = options.joint_names or robot.driven_joint_names
-        if unknown := [name for name in urdf_names if name not in robot.joint_names]:
-            raise OptionError(
-                f"the URDF has no joint {', '.join(unknown)}; it has {', '.join(robot.joint_names)}"
-            )
-        self.names = list(options.driver_joint_names or urdf_names)
-        self._indices = [robot.joint_names.index(name) for name in urdf_names]
-        self._signs = np.array(options.joint_signs or 1.0)
-        self._offsets = np.array(options.joint_offsets or 0.0)
-        self._urdf_limits = np.sort(
-            [self._to_driver(robot.lower), self._to_driver(robot.upper)], axis=0
-        )
-        self._lower = np.maximum(self._urdf_limits[0], options.joint_lower or -np.inf)
-        self._upper = np.minimum(self._urdf_limits[1], options.joint_upper or np.inf)
-        self._speeds = np.minimum(robot.max_speeds[self._indices], options.max_joint_speed)
-        if names := self._names_where(self._lower > self._upper):
-            raise OptionError(
-                f"joint_lower and joint_upper leave {names} no room within the URDF's limits"
-            )
-        self._has_home = bool(options.joint_home)
-        self._command = np.array(options.joint_home)
-        if self._has_home and (names := self._out_of_reach(self._command)):
-            raise OptionError(
-                f"joint_home puts {names} outside the URDF's limits; check joint_signs and joint_offsets"
-            )
+        self._retargeter = Retargeter(options.retarget, options.urdf_dir)
+        self._map = JointMap(self._retargeter, options)
+        self.names = self._map.names
+        self.joints = MeasuredJoints(self.names, options)
+        self._home = np.array(options.joint_home, float)
+        if options.joint_home and (fault := self._map.describe_out_of_range(self._home)):
+            raise OptionError(f"joint_home puts {fault}")
+        self._fingers = self._find_fingers(options.followed_side)
+        self._last_command = LastCommand(self._map.tolerance)
+        self._command = self._home
+        self._keypoints = np.zeros((JOINT_COUNT, 3))
+        self._was_ever_clear = np.zeros(JOINT_COUNT, bool)
 
-    def pick(self, names: Sequence[str], positions: Sequence[float]) -> np.ndarray | None:
-        """These joints out of a driver's report, or None if it is about others. One without names is taken in order."""
-        if not names and len(positions) == len(self.names):
-            return np.array(positions)
-        reported = dict(zip(names, positions, strict=False))
-        return (
-            np.array([reported[name] for name in self.names])
-            if reported.keys() >= set(self.names)
-            else None
-        )
+    @property
+    def is_waiting(self) -> bool:
+        """Whether the operator has yet to take over some finger."""
+        return any(finger.is_waiting for finger in self._fingers)
 
-    def start(self, measured: np.ndarray | None) -> None:
-        """Without a measurement, the first engagement starts at home and later ones at the last command."""
-        if measured is not None:
-            if names := self._out_of_reach(measured):
-                raise Unsafe(
-                    f"the robot has {names} outside the URDF's limits; check joint_signs and joint_offsets"
-                )
-            self._command = measured
-        elif not self._has_home:
-            raise Unsafe("the robot hand's joints are not arriving, and joint_home is not set")
-        self._retargeter.start_from(self._indices, (self._command - self._offsets) * self._signs)
+    def start(self, now: float) -> None:
+        """Prepares for an engagement, or raises `Unsafe` if the joints' state is bad."""
+        self._command = self._last_command.resume(self.measure(now), default=self._home)
+        self._retargeter.start_from(self._map.urdf_indices, self._map.to_urdf(self._command))
+        self._was_ever_clear[:] = False
+        for finger in self._fingers:
+            finger.start(self._command)
 
-    def follow(self, keypoints: np.ndarray, seconds: float) -> np.ndarray:
-        if seconds > 0:
-            goal = np.clip(self._to_driver(self._retargeter(keypoints)), self._lower, self._upper)
-            if not np.isfinite(goal).all():
-                raise Unsafe("retargeting gave no finite answer")
-            step = self._speeds * seconds
-            self._command = np.clip(goal, self._command - step, self._command + step)
-        return self._command
+    def follow(
+        self, keypoints: np.ndarray, clear_joints: np.ndarray, seconds: float, now: float
+    ) -> np.ndarray:
+        """Returns the positions to send, given (21, 3) keypoints and which of them are clear."""
+        measured = self.measure(now)
+        # Retargeting can couple the fingers, so an uncertain keypoint stays where it was last seen.
+        self._was_ever_clear |= clear_joints
+        is_usable = clear_joints | ~self._was_ever_clear
+        self._keypoints[is_usable] = keypoints[is_usable]
+        goal = self._retarget(self._keypoints)
+        if not np.isfinite(goal).all():
+            raise Unsafe("retargeting gave no finite answer")
 
-    def _to_driver(self, urdf_positions: np.ndarray) -> np.ndarray:
-        return self._signs * urdf_positions[self._indices] + self._offsets
+        step = self._map.max_speeds * seconds
+        stepped = np.clip(goal, self._command - step, self._command + step)
+        command = self._command.copy()
+        for finger in self._fingers:
+            if clear_joints[finger.keypoints].all():
+                finger.update(goal, keypoints)
+                if not finger.is_waiting:
+                    command[finger.joints] = stepped[finger.joints]
+        self._command = command
+        self._last_command.remember(command, measured)
+        return command.copy()
 
-    def _out_of_reach(self, positions: np.ndarray) -> str:
-        low, high = self._urdf_limits
-        margin = _START_TOLERANCE * (high - low)
-        return self._names_where(~((low - margin <= positions) & (positions <= high + margin)))
+    def measure(self, now: float) -> np.ndarray | None:
+        """Returns the measured positions, or None if there never were any. May raise `Unsafe`."""
+        if not self.joints.were_ever_reported:
+            if not self._home.size:
+                raise Unsafe("the robot hand's joints are not arriving, and joint_home is not set")
+            return None
+        measured = self.joints.get(now)
+        if fault := self._map.describe_out_of_range(measured):
+            raise Unsafe(f"the robot has {fault}")
+        return measured
 
-    def _names_where(self, mask: np.ndarray) -> str:
-        return ", ".join(name for name, chosen in zip(self.names, mask, strict=True) if chosen)
+    def _retarget(self, keypoints: np.ndarray) -> np.ndarray:
+        positions = self._map.to_driver(self._retargeter(keypoints))
+        return np.clip(positions, self._map.lower, self._map.upper)
+
+    def _find_fingers(self, side: Side) -> list[FingerTakeover]:
+        flat_hand, closed_hand = flat_and_closed_keypoints(side)
+        human = Stroke(flat_hand, closed_hand - flat_hand)
+        closed = self._settled_positions(closed_hand)
+        flat = self._settled_positions(flat_hand)
+        # A joint that hardly moves as the hand closes grips nothing.
+        is_gripping = np.abs(closed - flat) >= self._map.tolerance
+        robot = Stroke(flat, np.where(is_gripping, closed - flat, 0.0))
+
+        joints_by_keypoints: dict[frozenset[int], list[int]] = {}
+        for joint, urdf_index in enumerate(self._map.urdf_indices):
+            keypoints = self._retargeter.driving_keypoints[urdf_index]
+            joints_by_keypoints.setdefault(keypoints, []).append(joint)
+        return [
+            FingerTakeover(joints, sorted(keypoints), robot, human)
+            for keypoints, joints in joints_by_keypoints.items()
+        ]
+
+    def _settled_positions(self, keypoints: np.ndarray) -> np.ndarray:
+        """Returns where the joints end up, from rest, for a hand that holds these keypoints."""
+        self._retargeter.start_from([], np.zeros(0))
+        for _ in range(_CALLS_TO_CONVERGE):
+            positions = self._retarget(keypoints)
+        return positions

@@ -1,10 +1,13 @@
-"""The teleoperation node's parameters."""
+"""The options of teleoperation, for the Python API and the node alike."""
 
 import math
 from dataclasses import dataclass, fields
 from pathlib import Path
 
+import numpy as np
+
 from ipnet_ros.errors import OptionError
+from ipnet_ros.hand.skeleton import Side
 from ipnet_ros.options import checked_value, option
 
 _PER_JOINT = (
@@ -19,9 +22,11 @@ _PER_JOINT = (
 
 @dataclass(frozen=True)
 class TeleopOptions:
+    """Each field is also a parameter of the node. Bad values raise `OptionError`."""
+
     operator_side: str = option(
         "auto",
-        "The operator's hand. auto is left if the retargeting config's name says so, and otherwise right.",
+        "The operator's hand. auto is right, unless the name in retarget says left.",
         choices=("auto", "left", "right"),
     )
     joy_button: int = option(
@@ -42,10 +47,18 @@ class TeleopOptions:
     max_age: float = option(
         0.25, "Seconds by which an input's stamp may differ from now.", range=(0.02, 2.0)
     )
+    min_confidence: float = option(
+        0.8, "The robot pauses while the hand's confidence is lower.", range=(0.0, 1.0)
+    )
+    max_joint_error: float = option(
+        0.012,
+        "A grip holds while its keypoints' expected error is over this many metres.",
+        range=(0.001, 0.03),
+    )
 
     base_from_camera: tuple[float, ...] = option(
         (),
-        "The camera's optical frame in the tool pose's frame, as a quaternion x, y, z, w. Empty drives no arm.",
+        "The camera's rotation in the tool pose's frame, as x, y, z, w. Empty drives no arm.",
     )
     scale: float = option(
         1.0, "Metres of tool motion for a metre of wrist motion.", range=(0.01, 5.0)
@@ -73,6 +86,12 @@ class TeleopOptions:
     )
     max_gripper_speed: float = option(
         2.0, "The opening's speed limit, in strokes a second.", range=(0.01, 20.0)
+    )
+    gripper_positions: tuple[float, ...] = option(
+        (), "The gripper joint's position when closed, then when open, for teleop/gripper_command."
+    )
+    gripper_joint: str = option(
+        "", "The gripper's joint in joint_states. Empty means that it is not measured."
     )
 
     retarget: str = option(
@@ -116,13 +135,26 @@ class TeleopOptions:
                 _check_items(definition.name, values)
             object.__setattr__(self, definition.name, values)
         self._check_arm()
+        self._check_gripper()
         self._check_fingers()
 
     @property
-    def followed_side(self) -> str:
-        if self.operator_side != "auto":
-            return self.operator_side
-        return "left" if "left" in Path(self.retarget).name.lower() else "right"
+    def followed_side(self) -> Side:
+        """The side of the operator's hand, with "auto" decided."""
+        config_is_left = "left" in Path(self.retarget).name.lower()
+        if self.operator_side == "left" or (self.operator_side == "auto" and config_is_left):
+            return "left"
+        return "right"
+
+    @property
+    def speed_limits(self) -> np.ndarray:
+        """(2,) in m/s and rad/s."""
+        return np.array([self.max_speed, self.max_turn_rate])
+
+    @property
+    def lead_limits(self) -> np.ndarray:
+        """(2,) in metres and radians."""
+        return np.array([self.max_lead, self.max_lead_angle])
 
     def _check_arm(self) -> None:
         quaternion = self.base_from_camera
@@ -136,15 +168,27 @@ class TeleopOptions:
             raise OptionError(
                 f"box must be min x, y, z and then a larger max x, y, z, not {list(self.box)}"
             )
+
+    def _check_gripper(self) -> None:
         if self.gripper_closed >= self.gripper_open:
             raise OptionError(
-                f"gripper_closed ({self.gripper_closed}) must be under gripper_open ({self.gripper_open})"
+                f"gripper_closed ({self.gripper_closed}) must be under "
+                f"gripper_open ({self.gripper_open})"
             )
+        positions = self.gripper_positions
+        if positions and not (len(positions) == 2 and positions[0] != positions[1]):
+            raise OptionError(
+                "gripper_positions must be two different numbers, closed and then open, "
+                f"not {list(positions)}"
+            )
+        if self.gripper_joint and not positions:
+            raise OptionError("gripper_joint needs gripper_positions, which give its range")
 
     def _check_fingers(self) -> None:
         if self.finger_message == "Float64MultiArray" and not self.joint_names:
             raise OptionError(
-                "a Float64MultiArray carries no names, so joint_names must give the controller's order"
+                "a Float64MultiArray carries no names, "
+                "so joint_names must give the controller's order"
             )
         for name in _PER_JOINT:
             values = getattr(self, name)

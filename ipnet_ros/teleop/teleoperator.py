@@ -1,189 +1,278 @@
 """Puts the arm, the gripper and the fingers behind one dead man's switch."""
 
+from __future__ import annotations
+
 import math
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
-from dataclasses import dataclass, replace
-from typing import Generic, Literal, NamedTuple, TypeVar
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
 import numpy as np
 
-from ipnet_ros.teleop.arm import ArmTarget, Gripper
-from ipnet_ros.teleop.clutch import Button, FollowedTrack
+from ipnet_ros.teleop.arm import Arm, ImplausibleTool
+from ipnet_ros.teleop.button import Button
 from ipnet_ros.teleop.fingers import Fingers
+from ipnet_ros.teleop.followed_hand import FollowedHand
+from ipnet_ros.teleop.gripper import Gripper
+from ipnet_ros.teleop.inputs import (
+    ButtonReport,
+    HandsReport,
+    JointsReport,
+    Latest,
+    Report,
+    SeenHand,
+    ToolReport,
+    check_age,
+)
 from ipnet_ros.teleop.options import TeleopOptions
-from ipnet_ros.teleop.signals import Commands, HandsFrame, SeenHand, ToolPose, Unsafe, check_age
+from ipnet_ros.teleop.status import Status, Unsafe
 
-T = TypeVar("T")
+if TYPE_CHECKING:
+    from ipnet_ros.tracking.hand import Hand
 
 # One command never covers more time than this, and a twist is never left standing for longer.
 LONGEST_STEP_S = 0.1
 
 
-class Status(NamedTuple):
-    state: Literal["stopped", "paused", "engaged"]
-    reason: str
+@dataclass(eq=False)
+class Commands:
+    """What to send to the robot now. A part whose command is None keeps its last one."""
 
-
-@dataclass
-class _Latest(Generic[T]):
-    """An input's newest value, or why there is none."""
-
-    what: str
-    timeout: float
-    received_at: float = -math.inf
-    value: T | None = None
-    fault: str = ""
-
-    def put(self, read: Callable[[], T], age: float, max_age: float, now: float) -> None:
-        self.received_at = now
-        try:
-            check_age(self.what, age, max_age)
-            self.value = read()
-        except Unsafe as fault:
-            self.value, self.fault = None, str(fault)
-
-    def peek(self, now: float) -> T | None:
-        return self.value if now - self.received_at <= self.timeout else None
-
-    def get(self, now: float) -> T:
-        if now - self.received_at > self.timeout:
-            raise Unsafe(f"{self.what} is not arriving")
-        if self.value is None:
-            raise Unsafe(self.fault)
-        return self.value
+    frame_id: str = ""  # of the pose and the twist: the frame of the tool's measured pose
+    pose: np.ndarray | None = None  # (4, 4) base_from_tool
+    twist: np.ndarray | None = None  # (6,) m/s and then rad/s
+    gripper: float | None = None  # 0 closed to 1 open
+    gripper_position: float | None = None  # the same in the joint's units, with gripper_positions
+    fingers: np.ndarray | None = None  # joint positions, in the order of `finger_names`
 
 
 class Teleoperator:
-    """Feed it the inputs, and call `tick` every 20 ms or so.
+    """Turns tracked hands into robot commands while a button is held.
 
-    `now` is seconds on a steady clock, and `age` is the robot's clock minus the input's stamp. Frames and poses come
-    as functions that may raise `Unsafe`, so that an unreadable message stops the robot like any other fault.
+    Call `step` or `update` every 50 ms or sooner, with or without new input, and send on what it
+    returns. Bad input raises nothing: it stops the robot, and `status` says why.
     """
 
-    def __init__(
-        self,
-        options: TeleopOptions,
-        send: Callable[[Commands], None],
-        report: Callable[[Status], None],
-    ) -> None:
-        self._options, self._send, self._report = options, send, report
-        self.fingers = Fingers(options) if options.retarget else None
-        self._gripper = Gripper(options)
+    def __init__(self, options: TeleopOptions) -> None:
+        self._options = options
+        self._gripper = Gripper(options) if options.base_from_camera else None
+        self._fingers = Fingers(options) if options.retarget else None
+        self._end_effectors = [part for part in (self._gripper, self._fingers) if part]
         self._button = Button(options.button_timeout)
-        self._frame = _Latest[HandsFrame]("the tracker's output", options.tracker_timeout)
-        self._tool = _Latest[ToolPose]("the tool pose", options.robot_timeout)
-        self._joints = _Latest[np.ndarray]("the robot hand's state", options.robot_timeout)
-        self._track: FollowedTrack | None = None
-        self._arm: ArmTarget | None = None
+        self._button_report = ButtonReport(held=False)
+        self._hands = Latest[HandsReport](
+            "the tracker's output", options.tracker_timeout, options.max_age
+        )
+        self._tool = Latest[ToolReport]("the tool pose", options.robot_timeout, options.max_age)
+        self._implausible_tool: ToolReport | None = None
+
+        # These two live for one engagement.
+        self._followed: FollowedHand | None = None
+        self._arm: Arm | None = None
+        self._now = -math.inf
         self._commanded_at = -math.inf
         self.status = Status("stopped", "waiting for the button to be released and then pressed")
 
-    def on_button(self, held: bool, age: float, now: float) -> None:
-        self.tick(now)
-        try:
-            check_age("the button's message", age, self._options.max_age)
-        except Unsafe as fault:
-            self.on_bad_button(str(fault), now)
-            return
-        if self._button.update(held, now) and self._track is None:
-            with self._stopping_if_unsafe(now):
-                self._engage(now)
-        self.tick(now)
+    @property
+    def finger_names(self) -> list[str]:
+        """The driver's name for each position in `Commands.fingers`."""
+        return list(self._fingers.names) if self._fingers else []
 
-    def on_bad_button(self, fault: str, now: float) -> None:
+    def step(
+        self,
+        now: float,
+        hands: Sequence[Hand] | None = None,
+        tool_pose: np.ndarray | None = None,
+        button: bool | None = None,
+        joints: Mapping[str, float] | None = None,
+    ) -> Commands:
+        """Takes in what was measured just now, and returns the commands. None means no news.
+
+        Args:
+            now: Seconds on a steady clock.
+            hands: What `HandTracker.track` returned for a new frame.
+            tool_pose: The measured base_from_tool, 4 x 4, in metres.
+            button: Whether the dead man's switch is held.
+            joints: The measured joints of the gripper or the robot hand, by name.
+        """
+        reports: list[Report] = []
+        if hands is not None:
+            reports.append(HandsReport([SeenHand.from_hand(hand) for hand in hands], stamp=now))
+        if tool_pose is not None:
+            reports.append(ToolReport.from_matrix(tool_pose))
+        if button is not None:
+            reports.append(ButtonReport(bool(button)))
+        if joints is not None:
+            reports.append(JointsReport(list(joints), list(joints.values())))
+        return self.update(now, *reports)
+
+    def update(self, now: float, *reports: Report) -> Commands:
+        """Like `step`, for reports that carry their own age and frame. Give one of each at most."""
+        went_back = now < self._now
+        self._now = now
+        if went_back or not math.isfinite(now):
+            self._button.distrust()
+            return self.stop("the clock went back, or is not a number")
+
+        # This comes first, so that input which queued during a stall cannot hide the lapse.
+        commands = self._guarded(self._check_timeouts, now)
+        for report in reports:
+            self._store(report, now)
+        # The hands come last, so that they drive nothing if the robot or the button says stop.
+        for kind, handler in (
+            (ToolReport, self._on_tool),
+            (ButtonReport, self._on_button),
+            (HandsReport, self._on_hands),
+        ):
+            if any(isinstance(report, kind) for report in reports):
+                commands = self._guarded(handler, now) or commands
+        return commands or Commands()
+
+    def distrust_button(self, reason: str) -> Commands:
+        """Stops for a button that cannot be read. The next press needs a release before it."""
         self._button.distrust()
-        self.stop(fault, now)
+        return self.stop(reason)
 
-    def on_tool(self, read: Callable[[], ToolPose], age: float, now: float) -> None:
-        self.tick(now)
-        self._tool.put(read, age, self._options.max_age, now)
+    def stop(self, reason: str = "the program asked for a stop") -> Commands:
+        """Ends the engagement and returns the commands that halt the arm. Any grip is kept."""
+        return self._stop(reason) or Commands()
 
-    def on_joints(
-        self, names: Sequence[str], positions: Sequence[float], age: float, now: float
-    ) -> None:
-        if self.fingers and (measured := self.fingers.pick(names, positions)) is not None:
-            self._joints.put(lambda: measured, age, self._options.max_age, now)
+    def _stop(self, reason: str) -> Commands | None:
+        halt = self._halt_arm()
+        self._followed = None
+        self._arm = None
+        self.status = Status("stopped", reason)
+        return halt
 
-    def on_hands(self, read: Callable[[], HandsFrame], age: float, now: float) -> None:
-        self.tick(now)
-        self._frame.put(read, age, self._options.max_age, now)
-        if self._track is None:
+    def _pause(self, reason: str, now: float) -> Commands | None:
+        was_paused = self.status.state == "paused"
+        self.status = Status("paused", reason)
+        if was_paused:
+            return None
+        self._commanded_at = now
+        return self._halt_arm()
+
+    def _halt_arm(self) -> Commands | None:
+        if self._arm is None:
+            return None
+        self._arm.halt()
+        return Commands(self._arm.frame_id, self._arm.target.as_matrix(), twist=np.zeros(6))
+
+    def _guarded(self, handler: Callable[[float], Commands | None], now: float) -> Commands | None:
+        """Runs a handler, and stops the robot if it finds something unsafe."""
+        try:
+            return handler(now)
+        except Unsafe as reason:
+            return self._stop(str(reason))
+
+    def _store(self, report: Report, now: float) -> None:
+        if isinstance(report, HandsReport):
+            self._hands.put(report, now)
+        elif isinstance(report, ToolReport):
+            self._tool.put(report, now)
+        elif isinstance(report, ButtonReport):
+            self._button_report = report
+        else:
+            for part in self._end_effectors:
+                part.joints.put(report, now)
+
+    def _check_timeouts(self, now: float) -> Commands | None:
+        if self._followed is None:
+            return None
+        self._button.check_held(now)
+        self._followed.check_timeouts(now)
+        if self._arm:
+            self._tool.get(now)
+        self._check_joints(now)
+        if self.status.state == "engaged" and now - self._commanded_at > LONGEST_STEP_S:
+            return self._pause("waiting for the tracker", now)
+        return None
+
+    def _check_joints(self, now: float) -> None:
+        for part in self._end_effectors:
+            part.measure(now)
+
+    def _on_tool(self, now: float) -> None:
+        if self._arm is None:
             return
-        with self._stopping_if_unsafe(now):
-            if hand := self._track.update(self._frame.get(now), now):
-                self._command(hand, min(now - self._commanded_at, LONGEST_STEP_S), now)
-            elif self._track.is_lost:
-                self._pause("the hand is out of sight")
+        tool = self._tool.get(now)
+        try:
+            self._arm.measure(tool, now)
+        except ImplausibleTool:
+            self._implausible_tool = tool
+            raise
 
-    def tick(self, now: float) -> None:
-        """Each input calls this first, so that messages which queued while this process stalled cannot hide a lapse."""
-        if self._track is None:
-            return
-        with self._stopping_if_unsafe(now):
+    def _on_button(self, now: float) -> Commands | None:
+        try:
+            check_age("the button's message", self._button_report.age, self._options.max_age)
+        except Unsafe:
+            self._button.distrust()
+            raise
+        try:
+            if self._button.update(self._button_report.held, now):
+                return self._engage(now)
+        except Unsafe as reason:
+            raise Unsafe(f"the press was ignored: {reason}") from reason
+        if self._followed:
             self._button.check_held(now)
-            self._track.check(now)
+        return None
+
+    def _on_hands(self, now: float) -> Commands | None:
+        if self._followed is None:
+            return None
+        is_new = self._followed.update(self._hands.get(now), now)
+        if self._followed.pause_reason:
             if self._arm:
-                self._tool.get(now)
-            if now - self._commanded_at > LONGEST_STEP_S:
-                self._pause("waiting for the tracker")
+                self._arm.forget_wrist()
+            return self._pause(self._followed.pause_reason, now)
+        if not is_new:
+            return None
+        return self._follow(self._followed, min(now - self._commanded_at, LONGEST_STEP_S), now)
 
-    def stop(self, reason: str, now: float) -> None:
-        """The gripper and the fingers keep their last command, and so their grip."""
-        arm, self._arm, self._track = self._arm, None, None
-        if arm:
-            # The target leads the tool; left standing, it would draw the arm on.
-            tool = self._tool.peek(now)
-            here = tool.pose if tool and tool.frame_id == arm.frame_id else None
-            self._send(Commands(arm.frame_id, pose=here, twist=np.zeros(6)))
-        self._set_status(Status("stopped", reason))
-
-    def _engage(self, now: float) -> None:
+    def _engage(self, now: float) -> Commands:
         options = self._options
-        if not (options.base_from_camera or self.fingers):
+        if not self._end_effectors:
             raise Unsafe("set base_from_camera to drive an arm, or retarget to drive fingers")
-        track = FollowedTrack(self._frame.get(now), self._frame.received_at, options)
-        arm = (
-            ArmTarget(self._tool.get(now), track.hand.wrist, options)
-            if options.base_from_camera
-            else None
-        )
-        if self.fingers:
-            self.fingers.start(self._joints.peek(now))
-        self._track, self._arm = track, arm
-        self._command(track.hand, 0.0, now)
+        followed = FollowedHand(self._hands.get(now), self._hands.received_at, options)
+        arm = Arm(self._believable_tool(now), now, options) if options.base_from_camera else None
+        for part in self._end_effectors:
+            part.start(now)
+        self._followed = followed
+        self._arm = arm
+        return self._follow(followed, 0.0, now)
 
-    def _command(self, hand: SeenHand, seconds: float, now: float) -> None:
+    def _believable_tool(self, now: float) -> ToolReport:
+        """Returns the tool's pose, unless its driver is stuck on one that caused a stop."""
+        tool = self._tool.get(now)
+        if self._implausible_tool and tool.has_same_pose(self._implausible_tool):
+            raise Unsafe("the tool pose has not changed since it jumped; check the arm's driver")
+        return tool
+
+    def _follow(self, followed: FollowedHand, seconds: float, now: float) -> Commands:
+        """Returns the commands for the newest sighting of the hand, `seconds` after the last."""
+        # A grip must not advance unless its command goes out, so all that can fail comes first.
+        self._check_joints(now)
+        hand = followed.hand
         commands = Commands()
         if self._arm:
-            tool = self._tool.get(now)
-            self._arm.follow(hand.wrist, tool, seconds)
-            commands = Commands(tool.frame_id, self._arm.pose, self._arm.twist(tool))
-        if self.fingers:
-            commands = replace(commands, fingers=self.fingers.follow(hand.keypoints, seconds))
-        if self._arm:
-            commands = replace(commands, gripper=self._gripper.follow(hand.pinch, seconds))
+            commands.twist = self._arm.follow(hand.wrist, seconds)
+            commands.pose = self._arm.target.as_matrix()
+            commands.frame_id = self._arm.frame_id
+        clear_joints = followed.clear_joints
+        if self._fingers:
+            commands.fingers = self._fingers.follow(hand.keypoints, clear_joints, seconds, now)
+        if self._gripper:
+            commands.gripper = self._gripper.follow(hand.pinch, clear_joints, seconds, now)
+            commands.gripper_position = self._gripper.joint_position(commands.gripper)
         self._commanded_at = now
-        parts = " and ".join(
-            name for name, part in (("arm", self._arm), ("fingers", self.fingers)) if part
-        )
-        self._set_status(Status("engaged", f"{parts} following {hand.side} hand {hand.track_id}"))
-        self._send(commands)
+        self.status = Status("engaged", self._describe_engagement(hand))
+        return commands
 
-    def _pause(self, reason: str) -> None:
-        if self.status.state == "engaged":
-            if self._arm:
-                self._send(Commands(self._arm.frame_id, twist=np.zeros(6)))
-            self._set_status(Status("paused", reason))
-
-    def _set_status(self, status: Status) -> None:
-        if status != self.status:
-            self.status = status
-            self._report(status)
-
-    @contextmanager
-    def _stopping_if_unsafe(self, now: float) -> Iterator[None]:
-        try:
-            yield
-        except Unsafe as reason:
-            self.stop(str(reason), now)
+    def _describe_engagement(self, hand: SeenHand) -> str:
+        parts = [name for name, part in (("arm", self._arm), ("fingers", self._fingers)) if part]
+        text = f"{' and '.join(parts)} following {hand.side} hand {hand.track_id}"
+        if any(part.is_waiting for part in self._end_effectors):
+            return f"{text}; close your hand to take over the grip"
+        if self._gripper and self._gripper.is_hidden:
+            return f"{text}; the gripper holds while the fingertips are hidden"
+        return text

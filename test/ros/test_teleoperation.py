@@ -8,6 +8,7 @@ from functools import cache
 
 import numpy as np
 import pytest
+from geometry_msgs.msg import Point, Pose
 from sensor_msgs.msg import JointState
 from std_msgs.msg import Float64MultiArray
 from support.camera_node import xyz
@@ -15,7 +16,14 @@ from support.drivers import calibration, raw
 from support.robot_hand import FINGERS, JOINTS, curl, write_robot_hand
 from support.ros import NodeProcess, Probe
 from support.scenes import VGA
-from support.teleop_rig import BUTTON_TIMEOUT_S, FIRST_TOOL, JOY_BUTTON, PATIENT, Rig
+from support.teleop_rig import (
+    BUTTON_TIMEOUT_S,
+    FIRST_TOOL,
+    JOY_BUTTON,
+    PATIENT,
+    Rig,
+    ScriptedOperator,
+)
 
 from ipnet_ros.simulation.sequence import GESTURES, Sequence
 
@@ -66,13 +74,13 @@ def nodes(namespace, finger_type=JointState, **parameters):
 
 
 def hold(rig, shown, condition):
-    """Shows one image until the robot has caught up. A machine that stalls past a timeout needs a new press."""
+    """Shows one image until the robot has caught up, pressing again if the machine stalls."""
     for _ in range(150):
         rig.engage(shown)
         rig.show(shown)
         if rig.probe.spin_until(condition, 0.03):
             return
-    raise AssertionError(f"the robot is at {rig.joints} with opening {rig.openings[-1].data}")
+    raise AssertionError(f"the robot is at {rig.joints} and {rig.state}")
 
 
 @pytest.mark.parametrize(
@@ -91,31 +99,36 @@ def test_a_hand_that_opens_closes_and_pinches_drives_the_robot(tmp_path, side, f
             "joint_names": JOINTS,
             "joy_button": JOY_BUTTON,
         }
-    images = [image(side, index) for index in range(0, 100, 2)]
+    images = [image(side, index) for index in range(0, 130, 2)]
 
     def curls():
         return np.array([curl(rig.joints, finger) for finger in FINGERS])
 
     poses = {
+        # The gripper is sent nothing until the hand has first closed.
         "open": lambda: (
-            curls().max() < 0.9 and rig.joints["thumb_swing"] < 0.8 and rig.openings[-1].data > 0.8
+            curls().max() < 0.9
+            and rig.joints["thumb_swing"] < 0.8
+            and (rig.openings[-1].data > 0.8 if rig.openings else not has_pinched)
         ),
         "fist": lambda: curls().min() > 2.0,
         "pinch": lambda: (
             curls()[0] > curls()[1:].max() + 0.5
             and rig.joints["thumb_swing"] > 0.8
+            and rig.openings
             and rig.openings[-1].data < 0.2
         ),
     }
     with nodes(f"/{side}", finger_type, **parameters) as (rig, _, _):
         rig.engage(images[0])
-        rig.probe.wait_for(lambda: rig.fingers and rig.openings)
+        rig.probe.wait_for(lambda: rig.fingers)
         first = rig.fingers[0]
         assert list(first.position if finger_type is JointState else first.data) == [0.3] * len(
             JOINTS
         )
         for index, shown in enumerate(images):
             rig.show(shown)
+            has_pinched = index // 15 >= GESTURES.index("pinch")
             if index % 15 == 4:
                 hold(rig, shown, poses[GESTURES[index // 15]])
 
@@ -126,9 +139,8 @@ def assert_stays_stopped(rig, shown, reason):
     rig.probe.wait_for(
         lambda: not xyz([rig.twists[-1].twist.linear, rig.twists[-1].twist.angular]).any(), "a halt"
     )
-    rig.stream_for(
-        shown, 0.3
-    )  # Topics are not ordered among themselves, so the last commands may trail the state.
+    # Topics are not ordered among themselves, so the last commands may trail the state.
+    rig.stream_for(shown, 0.3)
     count = rig.command_count
     rig.stream_for(shown, 0.5)
     assert rig.command_count == count and rig.state.startswith("stopped")
@@ -202,3 +214,43 @@ def test_a_wrong_parameter_stops_start_up_with_one_line():
             teleop.log.strip()
             == "error: base_from_camera must be a unit quaternion x, y, z, w, not [0.0, 0.0, 3.14]"
         )
+
+
+@contextmanager
+def scripted(namespace, **parameters):
+    """The teleoperation node alone, engaged on a scripted hand."""
+    parameters |= {"base_from_camera": [0.0, 0.0, 0.0, 1.0], **PATIENT, "use_sim_time": False}
+    with NodeProcess("teleop_node", namespace, **parameters) as teleop, Probe(namespace) as probe:
+        operator = ScriptedOperator(probe)
+        operator.engage()
+        yield operator, teleop
+
+
+@pytest.mark.parametrize("name", ["SIGHUP", "SIGQUIT", "SIGTSTP"])
+def test_a_signal_ends_the_node_with_a_stop(name):
+    # A node inherits an ignored SIGHUP, so these tests must not pass one on from `nohup`.
+    earlier = signal.signal(signal.SIGHUP, signal.SIG_DFL)
+    with scripted(f"/{name.lower()}") as (operator, teleop):
+        signal.signal(signal.SIGHUP, earlier)
+        operator.speed = 0.1
+        operator.wait_while_engaged(lambda: operator.twists and operator.twists[-1].twist.linear.x)
+        teleop.process.send_signal(getattr(signal, name))
+        operator.probe.wait_for(lambda: not teleop.is_alive)
+        assert teleop.process.returncode == 0 and "shutting down" in teleop.log
+        operator.probe.wait_for(lambda: operator.twists[-1].twist.linear.x == 0, "a halt")
+
+
+def test_the_grippers_controller_is_sent_joint_positions_and_a_bad_tool_pose_is_not_sent_back():
+    gripper = {"gripper_joint": "finger", "gripper_positions": [0.0, 0.04]}
+    with scripted("/gripper", **gripper) as (operator, _):
+        commands = operator.probe.record(Float64MultiArray, "teleop/gripper_command")
+        operator.pinch = 0.06
+        operator.wait_while_engaged(lambda: commands and commands[-1].data[0] < 0.0201)
+        assert list(commands[-1].data) == pytest.approx([0.02])
+
+        operator.tool = Pose(position=Point(z=0.01))
+        operator.probe.wait_for(lambda: operator.state.startswith("stopped"))
+        assert "tool pose jumped" in operator.state
+        operator.probe.spin_until(lambda: False, 0.3)
+        targets = xyz([message.pose.position for message in operator.poses])
+        assert np.abs(targets - xyz([FIRST_TOOL.position])).max() < 1e-9

@@ -1,4 +1,7 @@
-"""A robot hand of human size, with dex-retargeting configs for it. z runs along the fingers, x out of the palm."""
+"""A robot hand of human size, with dex-retargeting configs for it.
+
+z runs along the fingers, and x out of the palm.
+"""
 
 import yaml
 
@@ -66,13 +69,16 @@ def _urdf(thumb_side):
 
 def _joint(name, parent, origin, axis, extra=""):
     return f"""<link name="{name}_link"/><joint name="{name}" type="revolute">
-        <parent link="{parent}"/><child link="{name}_link"/><origin xyz="{_xyz(origin)}"/><axis xyz="{_xyz(axis)}"/>
-        <limit lower="{LOWER}" upper="{UPPER}" effort="1" velocity="{VELOCITY}"/>{extra}</joint>"""
+        <parent link="{parent}"/><child link="{name}_link"/>
+        <origin xyz="{_xyz(origin)}"/><axis xyz="{_xyz(axis)}"/>
+        <limit lower="{LOWER}" upper="{UPPER}" effort="1" velocity="{VELOCITY}"/>
+        {extra}</joint>"""
 
 
 def _tip(finger, parent, origin):
     return f"""<link name="{finger}_tip"/><joint name="{finger}_tip_mount" type="fixed">
-        <parent link="{parent}"/><child link="{finger}_tip"/><origin xyz="{_xyz(origin)}"/></joint>"""
+        <parent link="{parent}"/><child link="{finger}_tip"/>
+        <origin xyz="{_xyz(origin)}"/></joint>"""
 
 
 def _xyz(numbers):

@@ -1,6 +1,7 @@
-"""An operator, a camera and an obedient robot around the tracking and teleoperation nodes, over DDS.
+"""An operator, a camera and an obedient robot around the tracking and teleoperation nodes.
 
-The rig publishes /clock, so that stamps stay fresh however slow the machine is, and the steady timeouts are raised.
+The rig publishes /clock, so that stamps stay fresh however slow the machine is. The timeouts, which
+run on a steady clock, are raised.
 """
 
 import time
@@ -14,8 +15,11 @@ from support.camera_node import LATCHED, Camera
 from support.robot_hand import JOINTS
 from support.ros import PATIENCE_S
 
+from ipnet_ros.msg import Hand, HandArray
+
 TIMEOUT_S = 1.0
-# Images that a paused tracker leaves unread can hold up the rig's button too, so the tracker's timeout must come first.
+# Images that a paused tracker leaves unread can hold up the rig's button too, so the tracker's
+# timeout must come first.
 BUTTON_TIMEOUT_S = 1.8
 PATIENT = {
     "use_sim_time": True,
@@ -72,7 +76,7 @@ class Rig:
         self.camera.stream_until(image, lambda: time.monotonic() > until)
 
     def engage(self, image, is_ready=lambda hands: hands and hands[0].side_is_sure):
-        """Releases and presses until the node agrees; it refuses while DDS is still matching its inputs."""
+        """Releases and presses until the node agrees. It refuses until DDS has matched."""
         deadline = time.monotonic() + PATIENCE_S
         while not self.state.startswith("engaged"):
             assert time.monotonic() < deadline, self.state
@@ -120,4 +124,62 @@ class Rig:
             messages.append(joy if self._uses_joy else Bool(data=self.held))
             self._held_at = time.monotonic() if self.held else self._held_at
         for message in messages:
+            self._publishers[type(message)].publish(message)
+
+
+class ScriptedOperator:
+    """Publishes a hand, a button, a tool that stays where it is, and an open gripper's joint."""
+
+    def __init__(self, probe):
+        self.probe = probe
+        self.held, self.tool = False, FIRST_TOOL
+        self.pinch, self.speed, self._wrist_x = 0.12, 0.0, 0.0
+        self._states = probe.record(String, "teleop/state", LATCHED)
+        self.poses = probe.record(PoseStamped, "teleop/pose")
+        self.twists = probe.record(TwistStamped, "teleop/twist")
+        topics = {
+            Bool: "teleop/enable",
+            PoseStamped: "teleop/tool_pose",
+            JointState: "joint_states",
+            HandArray: "hands",
+        }
+        self._publishers = {
+            kind: probe.node.create_publisher(kind, topic, 1) for kind, topic in topics.items()
+        }
+        probe.node.create_timer(1 / 30, self._beat)
+
+    @property
+    def state(self):
+        return self._states[-1].data if self._states else ""
+
+    def engage(self):
+        deadline = time.monotonic() + PATIENCE_S
+        self.probe.wait_for(lambda: self.state, "the latched state")
+        release_s = 0.5  # Before the first press, no timeout has to pass.
+        while self.state.startswith("stopped"):
+            assert time.monotonic() < deadline, self.state
+            self.held = False
+            self.probe.spin_until(lambda: False, release_s)
+            self.held = True
+            self.probe.spin_until(lambda: not self.state.startswith("stopped"), TIMEOUT_S)
+            release_s = 1.2 * BUTTON_TIMEOUT_S
+
+    def wait_while_engaged(self, condition):
+        """Presses again if a stall of the machine has stopped the node."""
+        deadline = time.monotonic() + PATIENCE_S
+        while not self.probe.spin_until(condition, 0.2):
+            assert time.monotonic() < deadline, self.state
+            self.engage()
+
+    def _beat(self):
+        self._wrist_x += self.speed / 30
+        hand = Hand(track_id=1, side="right", side_is_sure=True, confidence=1.0, pinch=self.pinch)
+        hand.joints[Hand.WRIST] = Point(x=self._wrist_x, z=0.6)
+        header = Header(stamp=self.probe.node.get_clock().now().to_msg(), frame_id="base")
+        for message in (
+            PoseStamped(header=header, pose=self.tool),
+            JointState(header=header, name=["finger"], position=[0.04]),
+            HandArray(header=header, hands=[hand]),
+            Bool(data=self.held),
+        ):
             self._publishers[type(message)].publish(message)
