@@ -6,18 +6,22 @@ from typing import Generic, TypeVar
 import torch
 
 Result = TypeVar("Result")
+# Libraries choose their algorithms and allocate in the first calls, which must not be recorded.
 REHEARSALS = 3
 
 
 class CudaGraph(Generic[Result]):
-    """Calls `work` as it is for the first few times, then records it and from then on replays the record.
+    """Calls `work` as it is for the first few times, then records it, and replays it ever after.
 
-    A replay runs no Python. It reads the very tensors that `work` read, and overwrites those that it returned.
+    A replay runs no Python. It reads the same tensors that `work` read, and overwrites those that
+    it returned.
     """
 
     def __init__(self, work: Callable[[], Result]) -> None:
-        self._work, self._calls = work, 0
-        self._graph, self._stream = torch.cuda.CUDAGraph(), torch.cuda.Stream()
+        self._work = work
+        self._calls = 0
+        self._graph = torch.cuda.CUDAGraph()
+        self._stream = torch.cuda.Stream()
 
     def __call__(self) -> Result:
         self._calls += 1

@@ -20,13 +20,18 @@ _SHAPES_KEPT = 6
 
 
 class CudaRunner:
-    """The first input of a size that the weights do not name, such as a new camera's overview, is recorded first."""
+    """Runs a network on batches, and returns its outputs by name.
+
+    A graph is recorded for each shape of input. One that the weights do not name, such as a new
+    camera's overview, is recorded when it first comes.
+    """
 
     def __init__(self, weights: Weights) -> None:
         network = with_half_precision_backbone(restore_network(weights).eval()).cuda()
         streams = [torch.cuda.Stream() for _ in range(STREAMS)]
         self._replay_for = lru_cache(_SHAPES_KEPT)(lambda shape: _Replay(network, shape, streams))
-        for count in range(1, 2 if weights.info.kind == "detector" else LARGEST_BATCH + 1):
+        largest_batch = 1 if weights.info.kind == "detector" else LARGEST_BATCH
+        for count in range(1, largest_batch + 1):
             self._replay_for((count, *weights.info.input_shape))
 
     def __call__(self, batch: np.ndarray) -> dict[str, np.ndarray]:
@@ -37,7 +42,10 @@ class CudaRunner:
 
 
 def with_half_precision_backbone(network: nn.Module) -> nn.Module:
-    """In place. The geometry after the image network stays whole: in ten bits it would pick other neighbours."""
+    """Folds the image backbone's batch norms and converts it to float16, in place.
+
+    The geometry that follows stays in float32: with ten bits it would pick other neighbours.
+    """
     backbone: Any = network.backbone if hasattr(network, "backbone") else network.unet
     for block in [module for module in backbone.modules() if isinstance(module, nn.Sequential)]:
         match list(block):
@@ -58,31 +66,34 @@ def with_half_precision_backbone(network: nn.Module) -> nn.Module:
 
 
 class _Replay:
+    """The CUDA graph for one shape of input. All outputs come back in one flat copy."""
+
     def __init__(
         self, network: nn.Module, shape: tuple[int, ...], streams: list[torch.cuda.Stream]
     ) -> None:
         self._layout: dict[str, tuple[slice, torch.Size]] = {}
 
         def packed_outputs(batch: Tensor) -> Tensor:
-            outputs, start = network(batch), 0
+            outputs = network(batch)
+            start = 0
             for name, output in outputs.items():
-                self._layout[name] = slice(start, start := start + output.numel()), output.shape
+                end = start + output.numel()
+                self._layout[name] = slice(start, end), output.shape
+                start = end
             return torch.cat([output.flatten() for output in outputs.values()])
 
-        host_input, device_input = (
-            torch.zeros(shape).pin_memory(),
-            torch.zeros(shape, device="cuda"),
-        )
+        host_input = torch.zeros(shape).pin_memory()
+        device_input = torch.zeros(shape, device="cuda")
         tape = Tape(packed_outputs, device_input)
         host_output = torch.empty(max(span.stop for span, _ in self._layout.values())).pin_memory()
 
         @torch.no_grad()
         def work() -> None:
-            host_output.copy_(
-                tape(device_input.copy_(host_input, non_blocking=True), streams), non_blocking=True
-            )
+            device_input.copy_(host_input, non_blocking=True)
+            host_output.copy_(tape(device_input, streams), non_blocking=True)
 
-        self._input, self._output = host_input.numpy(), host_output.numpy()
+        self._input = host_input.numpy()
+        self._output = host_output.numpy()
         self._graph = CudaGraph(work)
         for _ in range(REHEARSALS + 1):
             self(self._input)

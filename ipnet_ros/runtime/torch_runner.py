@@ -1,4 +1,4 @@
-"""A weights file as a torch module, and inference with it as it is: the baseline for the faster runners."""
+"""Restores a weights file as a torch module, and runs it eagerly as a baseline for speed."""
 
 import numpy as np
 import torch
@@ -10,10 +10,9 @@ from ipnet_ros.runtime.weights import Weights
 
 def restore_network(weights: Weights) -> torch.nn.Module:
     network = build_network(weights.info.kind, weights.info.config)
+    state = {name: torch.from_numpy(array) for name, array in weights.full_precision().items()}
     try:
-        network.load_state_dict(
-            {name: torch.from_numpy(array) for name, array in weights.full_precision().items()}
-        )
+        network.load_state_dict(state)
     except RuntimeError as error:
         raise WeightsError(
             f"these weights do not fit this release's {weights.info.kind} network"
@@ -22,6 +21,8 @@ def restore_network(weights: Weights) -> torch.nn.Module:
 
 
 class TorchRunner:
+    """Runs a network on batches, and returns its outputs by name."""
+
     def __init__(self, weights: Weights, device: str) -> None:
         self._device = device
         self._network = restore_network(weights).to(device).eval()
