@@ -1,4 +1,4 @@
-"""Where a run starts: from nothing, from weights, as a branch of another run, or where it stopped."""
+"""Where a run starts: from nothing, from weights, from another run, or where it stopped."""
 
 from dataclasses import asdict, replace
 from pathlib import Path
@@ -47,7 +47,7 @@ PRESETS: dict[str, Recipe] = {
 def from_preset(
     name: str | None, config: dict[str, Any], budget: Budget | None, changes: dict[str, Any]
 ) -> Checkpoint:
-    """On a data set, the name and the budget may be left to its paper."""
+    """A new run. On a data set, the preset's `name` and the budget default to its paper's."""
     name = name or (paper_preset(changes["dataset"]) if "dataset" in changes else "ipnet")
     if name not in PRESETS:
         raise OptionError(f"unknown network {name!r}; choose from {', '.join(PRESETS)}")
@@ -57,11 +57,15 @@ def from_preset(
 
 
 def from_earlier(source: Path, budget: Budget | None, changes: dict[str, Any]) -> Checkpoint:
-    """`source` is a run's folder or a weights file. The sample counter goes on, so no sample comes twice."""
+    """A run that goes on from `source`, which is a run's folder or a weights file.
+
+    The sample counter goes on too, so no sample comes twice.
+    """
     if source.is_dir():
         earlier = read_checkpoint(RunFolder(source).checkpoint)
     else:
         earlier = checkpoint_from_weights(source, Budget(samples=1))
+        earlier = replace(earlier, recipe=_preset_for(earlier.recipe))
     elsewhere = {"setup": "", "root": "", "ho3d_root": ""} if "dataset" in changes else {}
     recipe = for_its_samples(
         replace(earlier.recipe, **{"decay": False, **elsewhere, **changes}), is_new=False
@@ -73,9 +77,25 @@ def from_earlier(source: Path, budget: Budget | None, changes: dict[str, Any]) -
     return Checkpoint(recipe, budget, Progress(samples_seen=earlier.progress.samples_seen), learner)
 
 
+def _preset_for(recipe: Recipe) -> Recipe:
+    """The preset that trains this recipe's network, with its config. Weights keep no recipe."""
+    preset = next(
+        preset
+        for preset in PRESETS.values()
+        if preset.network == recipe.network and _is_published(preset) == _is_published(recipe)
+    )
+    return replace(preset, config=recipe.config)
+
+
+def _is_published(recipe: Recipe) -> bool:
+    """Whether the network is a paper's. Ours all have a U-Net as their backbone."""
+    return recipe.config.get("backbone", "unet") != "unet"
+
+
 def resumed(
     folder: RunFolder, budget: Budget | None, paths: dict[str, Any] | None = None
 ) -> Checkpoint:
+    """The run in `folder` as it stopped, with a new budget or paths if those are given."""
     checkpoint = read_checkpoint(folder.checkpoint)
     return replace(
         checkpoint,
