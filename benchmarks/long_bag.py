@@ -1,4 +1,4 @@
-"""Times `ipnet track` on a bag of two hands at 640 x 480, on one ten times as long, and with each further output."""
+"""Times `ipnet track` on a bag of two hands, on one ten times as long, and with each output."""
 
 import json
 import subprocess
@@ -18,7 +18,7 @@ from ipnet_ros.evaluation.speed.clips import VGA, render_clip
 
 IPNET_THEN_MEMORY = """
 import atexit
-from ipnet_ros.evaluation.speed.clips import peak_memory_mb
+from ipnet_ros.evaluation.speed.timing import peak_memory_mb
 from ipnet_ros.cli.main import main
 atexit.register(lambda: print(f", {peak_memory_mb()}"))
 main()
@@ -26,18 +26,9 @@ main()
 
 
 def track(bag: Path, option: str, output: Path) -> dict[str, float]:
-    command = [
-        sys.executable,
-        "-c",
-        IPNET_THEN_MEMORY,
-        "track",
-        bag,
-        option,
-        output,
-        "--device",
-        "cpu",
-        "--json",
-    ]
+    """Runs the command in a process of its own, which then prints its peak memory."""
+    arguments = ["track", bag, option, output, "--device", "cpu", "--json"]
+    command = [sys.executable, "-c", IPNET_THEN_MEMORY, *arguments]
     figures, memory = json.loads(f"[{subprocess.check_output(command, text=True)}]")
     frames, seconds = figures["frames"], figures["seconds"]
     return {
@@ -57,15 +48,9 @@ def main(frames: int = 200, as_json: AsJson = False) -> None:
             messages = camera_messages(islice(clip.there_and_back(), count), clip.intrinsics)
             bag = write_bag(folder / str(count), "mcap", messages)
             rows[f"{count} frames to .jsonl"] = track(bag, "--output", folder / f"{count}.jsonl")
-        for option, suffix in (
-            ("--video", ".mp4"),
-            ("--video", ".avi"),
-            ("--video", ".gif"),
-            ("--bag", ""),
-        ):
-            rows[f"{frames} frames to {suffix or 'a bag'}"] = track(
-                bag, option, folder / f"out{suffix}"
-            )
+        for suffix in (".mp4", ".avi", ".gif"):
+            rows[f"{frames} frames to {suffix}"] = track(bag, "--video", folder / f"out{suffix}")
+        rows[f"{frames} frames to a bag"] = track(bag, "--bag", folder / "out")
     print_figures(rows, as_json)
 
 

@@ -1,4 +1,4 @@
-"""`ipnet benchmark`."""
+"""`ipnet benchmark`: runs the jobs of `evaluation.speed` and prints their tables."""
 
 import tempfile
 from pathlib import Path
@@ -29,7 +29,7 @@ def benchmark(
     parts, estimators = part or PARTS, estimator or ESTIMATORS
     tables: dict[str, Rows] = {}
     with tempfile.TemporaryDirectory() as folder:
-        jobs = make_jobs(parts, estimators, device, seconds, Path(folder))
+        jobs = make_jobs(parts, estimators, device, seconds, Path(folder), _time_node)
         for name, need in left_out(parts).items():
             say(f"Leaving out {name}, which needs {need}.")
         with progress_bar("Timing", len(jobs)) as advance:
@@ -43,47 +43,51 @@ def benchmark(
         _PRINTERS[name](rows)
 
 
+def _time_node(*arguments: Any) -> Rows:
+    # Imported here, so that only the job's own process needs ROS.
+    from ipnet_ros.ros.benchmark import time_node
+
+    return time_node(*arguments)
+
+
 def _print_tracker(rows: Rows) -> None:
     tables: dict[str, dict[str, Any]] = {}
     for row in rows:
         heading = "{estimator} on {device}, {back_end}".format(**row)
-        heading += f"; peak memory {row['peak_memory_mb']:.0f} MB" if row["peak_memory_mb"] else ""
-        steps = {
-            step: "{median_ms:.2f} ({p99_ms:.2f})".format(**times)
-            for step, times in row["steps"].items()
-        }
-        means = {
+        if row["peak_memory_mb"]:
+            heading += f"; peak memory {row['peak_memory_mb']:.0f} MB"
+        cells = {
             "track mean": row["track_mean_ms"],
             "track CPU": row["track_cpu_ms"],
             "found": row["hands_found"],
         }
-        tables.setdefault(heading, {})["{size[0]} x {size[1]}, {hands} hands".format(**row)] = (
-            means | steps
-        )
+        for step, times in row["steps"].items():
+            cells[step] = "{median_ms:.2f} ({p99_ms:.2f})".format(**times)
+        clip = "{size[0]} x {size[1]}, {hands} hands".format(**row)
+        tables.setdefault(heading, {})[clip] = cells
     for heading, table in tables.items():
         print(
-            f"\n{heading}. Milliseconds: median (99th percentile) over the frames in which a step ran."
+            f"\n{heading}. "
+            "Milliseconds: median (99th percentile) over the frames in which a step ran."
         )
-        fullest = max(table.values(), key=len)
-        print_figures(
-            {name: dict.fromkeys(fullest) | cells for name, cells in table.items()}, as_json=False
-        )
+        # A clip without hands skips some steps, and gets empty cells for them.
+        empty_row = dict.fromkeys(max(table.values(), key=len))
+        print_figures({clip: empty_row | cells for clip, cells in table.items()}, as_json=False)
 
 
 def _print_paper(rows: Rows) -> None:
     print("\nIPNet's paper config: the network alone, on one crop.")
-    print_figures(
-        {f"{row.pop('device')}, {row.pop('back_end')}": row for row in rows}, as_json=False
-    )
+    table = {f"{row.pop('device')}, {row.pop('back_end')}": row for row in rows}
+    print_figures(table, as_json=False)
 
 
 def _print_node(rows: Rows) -> None:
     print(
-        "\nThe node, from image published to hands received: 640 x 480, one hand; joints, TF and mesh subscribed."
+        "\nThe node, from image published to hands received: "
+        "640 x 480, one hand; joints, TF and mesh subscribed."
     )
-    print_figures(
-        {f"{row.pop('device')}, {row.pop('camera_hz')} Hz": row for row in rows}, as_json=False
-    )
+    table = {f"{row.pop('device')}, {row.pop('camera_hz')} Hz": row for row in rows}
+    print_figures(table, as_json=False)
 
 
 _PRINTERS = {"tracker": _print_tracker, "paper": _print_paper, "node": _print_node}

@@ -1,9 +1,8 @@
-"""Times the real node from outside, as a camera and a subscriber on a DDS domain of their own."""
+"""The node's part of `evaluation.speed`: a camera and a subscriber that time it from outside."""
 
 import subprocess
 import time
 from contextlib import ExitStack
-from typing import Any
 
 import rclpy
 from rclpy.executors import SingleThreadedExecutor
@@ -12,8 +11,9 @@ from sensor_msgs.msg import CameraInfo, Image
 
 from ipnet_ros.cdr import serialise
 from ipnet_ros.errors import Error
-from ipnet_ros.evaluation.speed.clips import Clip, peak_memory_mb, percentiles_ms
+from ipnet_ros.evaluation.speed.clips import Clip
 from ipnet_ros.evaluation.speed.steps import SUBSCRIBED
+from ipnet_ros.evaluation.speed.timing import Rows, peak_memory_mb, percentiles_ms
 from ipnet_ros.msg import HandArray
 from ipnet_ros.outputs.messages.encoder import TOPIC_TYPES
 from ipnet_ros.outputs.messages.geometry import make_header
@@ -26,7 +26,8 @@ _FRAMES_PER_TIMED_SECOND = 400
 _FIRST_HAND_TIMEOUT_S = 180  # The first start compiles the tracker.
 
 
-def time_node(device: str, clip: Clip, seconds: float) -> list[dict[str, Any]]:
+def time_node(device: str, clip: Clip, seconds: float) -> Rows:
+    """A row for each of `RATES_HZ`, measured on a DDS domain that nothing else uses."""
     isolate()
     with ExitStack() as stack:
         rclpy.init()
@@ -44,13 +45,15 @@ def time_node(device: str, clip: Clip, seconds: float) -> list[dict[str, Any]]:
             if process.poll() is not None or time.monotonic() > started + _FIRST_HAND_TIMEOUT_S:
                 raise Error("the node reported no hand; its log above says why")
             camera.play(1, RATES_HZ[0])
-        first_hand_s, rows = time.monotonic() - started, []
+        first_hand_s = time.monotonic() - started
         camera.play(RATES_HZ[0] // 2, RATES_HZ[0])  # DDS is still matching the other topics.
+        rows = []
         for rate in RATES_HZ:
             count = max(round(seconds * _FRAMES_PER_TIMED_SECOND * rate / max(RATES_HZ)), 10)
             stamps = camera.play(count, rate)
-            camera.play(3, RATES_HZ[0])
-            if not (delays := [camera.delays[stamp] for stamp in stamps if stamp in camera.delays]):
+            camera.play(3, RATES_HZ[0])  # Waits for the last answers.
+            delays = [camera.delays[stamp] for stamp in stamps if stamp in camera.delays]
+            if not delays:
                 raise Error(f"the node answered no frame at {rate} Hz")
             rows.append(
                 {
@@ -58,19 +61,24 @@ def time_node(device: str, clip: Clip, seconds: float) -> list[dict[str, Any]]:
                     "camera_hz": rate,
                     "frames": count,
                     "dropped": count - len(delays),
+                    **percentiles_ms(delays),
+                    "first_hand_s": first_hand_s,
                 }
             )
-            rows[-1] |= percentiles_ms(delays) | {"first_hand_s": first_hand_s}
         return [row | {"peak_memory_mb": peak_memory_mb(process.pid)} for row in rows]
 
 
 class _Camera:
+    """Publishes a clip. `delays` has the seconds until each image's hands came, by its stamp."""
+
     def __init__(self, clip: Clip) -> None:
         self.delays: dict[bytes, float] = {}
         self._sent_at: dict[bytes, float] = {}
         self._answer: bytes | None = None
-        self._frames, self._intrinsics = clip.there_and_back(), clip.intrinsics
-        node, self._executor = rclpy.create_node("benchmark"), SingleThreadedExecutor()
+        self._frames = clip.there_and_back()
+        self._intrinsics = clip.intrinsics
+        self._executor = SingleThreadedExecutor()
+        node = rclpy.create_node("benchmark")
         self._images = node.create_publisher(Image, "depth/image", 2)
         self._infos = node.create_publisher(CameraInfo, "depth/camera_info", 2)
         for topic in SUBSCRIBED:
@@ -84,7 +92,7 @@ class _Camera:
         return self._answer is not None and bool(deserialize_message(self._answer, HandArray).hands)
 
     def play(self, count: int, rate_hz: float) -> list[bytes]:
-        """The stamps that went out."""
+        """Publishes `count` frames at this rate, and returns their stamps."""
         stamps, due = [], time.monotonic()
         for _ in range(count):
             header = make_header(time.time_ns(), "camera")
@@ -105,5 +113,5 @@ class _Camera:
 
 
 def _stamp(serialised: bytes) -> bytes:
-    """Of a message that begins with a header."""
+    """The stamp's bytes, from a serialised message that begins with a header."""
     return serialised[4:12]

@@ -1,7 +1,7 @@
-"""The simulated clips that are timed, and what is said of a list of times."""
+"""The simulated clips that are timed."""
 
 import itertools
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
 
@@ -19,7 +19,7 @@ _SEED, _FRAMES = 11, 12
 
 
 class Clip(NamedTuple):
-    """Kept in a file, so that the process which is measured holds neither the simulator nor the other clips."""
+    """Depth frames in a file, so that the measured process need not load the simulator."""
 
     path: Path
     size: tuple[int, int]
@@ -27,35 +27,21 @@ class Clip(NamedTuple):
 
     @property
     def intrinsics(self) -> Intrinsics:
-        """Every size sees the same from side to side."""
+        """Every size has the same horizontal field of view."""
         width, height = self.size
         return Intrinsics(0.94 * width, 0.94 * width, width / 2, height / 2, width, height)
 
     def there_and_back(self) -> Iterator[np.ndarray]:
+        """The frames forwards and backwards, without end, so that the hands never jump."""
         frames = list(np.load(self.path))
         return itertools.cycle(frames + frames[::-1])
 
 
 def render_clip(folder: Path, size: tuple[int, int], hands: int) -> Clip:
-    from ipnet_ros.simulation.sequence import Sequence as SimulatedSequence
+    from ipnet_ros.simulation.sequence import Sequence
 
     clip = Clip(folder / f"{size[0]}_{hands}.npy", size, hands)
-    sequence = SimulatedSequence(
-        _SEED, "gestures" if hands else "empty", _SIDES[:hands], intrinsics=clip.intrinsics
-    )
+    script = "gestures" if hands else "empty"
+    sequence = Sequence(_SEED, script, _SIDES[:hands], intrinsics=clip.intrinsics)
     np.save(clip.path, [sequence.frame(number / FPS).depth for number in range(_FRAMES)])
     return clip
-
-
-def percentiles_ms(seconds: Sequence[float]) -> dict[str, float]:
-    median, worst = (1000 * np.percentile(seconds, [50, 99])).tolist()
-    return {"median_ms": median, "p99_ms": worst}
-
-
-def peak_memory_mb(process: int | str = "self") -> float | None:
-    """None without Linux's /proc. `getrusage` would count the parent's memory."""
-    status = Path(f"/proc/{process}/status")
-    lines = status.read_text().splitlines() if status.exists() else []
-    return next(
-        (int(line.split()[1]) * 1024 / 1e6 for line in lines if line.startswith("VmHWM")), None
-    )

@@ -1,10 +1,9 @@
-"""What can be measured on this machine, each part in a fresh process so that its memory is its own."""
+"""Plans the measurements. Each runs in a fresh process, so that its peak memory is its own."""
 
 import os
 from collections.abc import Callable, Sequence
 from concurrent.futures import ProcessPoolExecutor
 from functools import cache
-from importlib import import_module
 from importlib.util import find_spec
 from multiprocessing import get_context
 from pathlib import Path
@@ -12,34 +11,34 @@ from typing import Any, NamedTuple
 
 from ipnet_ros.errors import OptionError
 from ipnet_ros.evaluation.speed.clips import HAND_COUNTS, SIZES, VGA, Clip, render_clip
-from ipnet_ros.evaluation.speed.steps import Setup
+from ipnet_ros.evaluation.speed.steps import Setup, time_steps
+from ipnet_ros.evaluation.speed.timing import Rows
 from ipnet_ros.runtime import resolve_device
 from ipnet_ros.runtime.weights import read_weights
 from ipnet_ros.tracking.estimator_choice import weights_path
 
 ESTIMATORS = ("ipnet", "keypoint_transformer")
 PARTS = ("tracker", "sizes", "back-ends", "paper", "node")
-# Named, not imported: this process must not load torch or ROS for them.
-_FUNCTIONS = {
-    "tracker": ("ipnet_ros.evaluation.speed.steps", "time_steps"),
-    "paper": ("ipnet_ros.evaluation.speed.baseline", "time_paper_config"),
-    "node": ("ipnet_ros.ros.benchmark", "time_node"),
-}
+# The package that a part cannot run without.
 _NEEDS = {"back-ends": "torch", "paper": "timm", "node": "rclpy"}
 
 
 class Job(NamedTuple):
-    table: str
-    arguments: Callable[[], tuple[Any, ...]]  # renders the clips that it needs
+    table: str  # where its rows go
+    measure: Callable[..., Rows]
+    make_arguments: Callable[[], tuple[Any, ...]]  # renders the clips that it needs
 
-    def run(self) -> list[dict[str, Any]]:
+    def run(self) -> Rows:
         os.environ.setdefault("OMP_NUM_THREADS", "1")
         with ProcessPoolExecutor(1, get_context("spawn")) as pool:
-            return pool.submit(_call, *_FUNCTIONS[self.table], self.arguments()).result()
+            return pool.submit(self.measure, *self.make_arguments()).result()
 
 
-def _call(module: str, function: str, arguments: tuple[Any, ...]) -> list[dict[str, Any]]:
-    return getattr(import_module(module), function)(*arguments)
+def _time_paper_config(device: str, seconds: float) -> Rows:
+    # Imported here, so that only the job's own process loads torch.
+    from ipnet_ros.evaluation.speed.baseline import time_paper_config
+
+    return time_paper_config(device, seconds)
 
 
 def left_out(parts: Sequence[str]) -> dict[str, str]:
@@ -48,15 +47,22 @@ def left_out(parts: Sequence[str]) -> dict[str, str]:
 
 
 def make_jobs(
-    parts: Sequence[str], estimators: Sequence[str], device: str, seconds: float, folder: Path
+    parts: Sequence[str],
+    estimators: Sequence[str],
+    device: str,
+    seconds: float,
+    folder: Path,
+    time_node: Callable[[str, Clip, float], Rows],
 ) -> list[Job]:
-    """`device` "all" is the CPU, and CUDA where there is one."""
+    """The jobs for those `parts` that can run here. Their clips go into `folder`.
+
+    `device` "all" is the CPU, and CUDA where there is one. The caller supplies `time_node`, as
+    this package does not import ROS.
+    """
     for kind, names, choices in (("part", parts, PARTS), ("estimator", estimators, ESTIMATORS)):
         if unknown := sorted(set(names) - set(choices)):
             raise OptionError(f"unknown {kind} {unknown[0]!r}; choose from {', '.join(choices)}")
-    devices = (
-        sorted({"cpu", resolve_device("auto")}) if device == "all" else [resolve_device(device)]
-    )
+    devices = {"cpu", resolve_device("auto")} if device == "all" else {resolve_device(device)}
     absent = left_out(parts)
     parts = [part for part in parts if part not in absent]
 
@@ -65,35 +71,31 @@ def make_jobs(
         return render_clip(folder, size, hands)
 
     def tracker_job(setup: Setup, sizes: Sequence[tuple[int, int]]) -> Job:
-        return Job(
-            "tracker",
-            lambda: (
-                setup,
-                [clip(size, hands) for size in sizes for hands in HAND_COUNTS],
-                seconds,
-            ),
-        )
+        def make_arguments() -> tuple[Any, ...]:
+            return setup, [clip(size, hands) for size in sizes for hands in HAND_COUNTS], seconds
+
+        return Job("tracker", time_steps, make_arguments)
 
     def jobs_on(device: str) -> list[Job]:
         jobs = []
-        for estimator in estimators if {"tracker", "sizes", "back-ends"} & set(parts) else ():
-            chosen, *others = (
-                Setup(estimator, device, back_end) for back_end in _back_ends(estimator, device)
-            )
-            if {"tracker", "sizes"} & set(parts):
-                jobs.append(tracker_job(chosen, SIZES if "sizes" in parts else [VGA]))
-            jobs += [tracker_job(setup, [VGA]) for setup in others if "back-ends" in parts]
+        for estimator in estimators:
+            usual, *others = _back_ends(estimator, device)
+            if "tracker" in parts or "sizes" in parts:
+                sizes = SIZES if "sizes" in parts else [VGA]
+                jobs.append(tracker_job(Setup(estimator, device, usual), sizes))
+            if "back-ends" in parts:
+                jobs += [tracker_job(Setup(estimator, device, other), [VGA]) for other in others]
         if "paper" in parts:
-            jobs.append(Job("paper", lambda: (device, seconds)))
+            jobs.append(Job("paper", _time_paper_config, lambda: (device, seconds)))
         if "node" in parts:
-            jobs.append(Job("node", lambda: (device, clip(VGA, 1), seconds)))
+            jobs.append(Job("node", time_node, lambda: (device, clip(VGA, 1), seconds)))
         return jobs
 
-    return [job for device in devices for job in jobs_on(device)]
+    return [job for device in sorted(devices) for job in jobs_on(device)]
 
 
 def _back_ends(estimator: str, device: str) -> list[str]:
-    """The tracker's own choice first."""
+    """The ways to run the estimator's network on `device`, with the tracker's own first."""
     if device == "cuda":
         return ["cuda-graph", "torch-eager"]
     has_int8 = bool(read_weights(weights_path("", estimator)).fast_graph)

@@ -13,7 +13,8 @@ import numpy as np
 from ipnet_ros.camera.crop import Crop
 from ipnet_ros.camera.image_message import decode_depth
 from ipnet_ros.estimators.detector import HandDetector
-from ipnet_ros.evaluation.speed.clips import FPS, Clip, peak_memory_mb, percentiles_ms
+from ipnet_ros.evaluation.speed.clips import FPS, Clip
+from ipnet_ros.evaluation.speed.timing import peak_memory_mb, percentiles_ms
 from ipnet_ros.runtime.network import OnnxRunner
 from ipnet_ros.runtime.weights import read_weights
 from ipnet_ros.tracking.estimator_choice import weights_path
