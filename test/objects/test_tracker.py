@@ -87,6 +87,32 @@ def test_neither_another_object_nor_a_wall_is_taken_for_it():
     assert ObjectTracker("sugar_box").update(wall, 0.0, [truth], []) is None
 
 
+def round_lid_behind_a_ring():
+    """A flat lid with a hidden rim, and the pose at which the meat can's side would lie on it."""
+    x, y, _ = np.moveaxis(LENS.unproject(np.indices((320, 240)).T, 0.5), -1, 0)
+    depth = np.where(np.hypot(x, y) < 0.028, 500, 420)
+    model, pose = load_object("potted_meat_can"), np.eye(4)
+    pose[:3, :3] = [[1, 0, 0], [0, 0, -1], [0, 1, 0]]
+    pose[:3, 3] = (0, 0, 0.528) - pose[:3, :3] @ model.corners.mean(axis=0)
+    return DepthFrame(depth.astype(np.uint16), LENS), pose
+
+
+def test_a_patch_without_an_outline_names_no_object():
+    frame, pose = round_lid_behind_a_ring()
+    assert ObjectTracker("potted_meat_can").update(frame, 0.0, [pose], []) is None
+
+
+@pytest.mark.parametrize(
+    ("held", "asked_for"), [("sugar_box", "bleach_cleanser"), ("mug", "potted_meat_can")]
+)
+def test_an_object_of_a_similar_size_is_not_taken_for_it(held, asked_for):
+    frame, hands, truth = shown(held)
+    assert ObjectTracker(held).update(frame, 0.0, [truth], hands)
+    rotations = Rotation.create_group("O").as_rotvec()
+    guesses = [off(truth, rotation, (0, 0, 0)) for rotation in rotations]
+    assert ObjectTracker(asked_for).update(frame, 0.0, guesses, hands) is None
+
+
 def test_guesses_that_are_nowhere_in_view_are_passed_over():
     frame, hands, truth = shown("mustard_bottle")
     guesses = [
