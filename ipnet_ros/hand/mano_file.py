@@ -33,7 +33,8 @@ class ManoError(OptionError):
     def __init__(self, path: Path, reason: str) -> None:
         super().__init__(
             f"cannot use MANO from {path}: {reason}; register at https://mano.is.tue.mpg.de, "
-            f"download 'Models & Code', and set mano_path to that zip, its folder or its {FILE_NAME}"
+            "download 'Models & Code', and set mano_path to that zip, its folder or its "
+            + FILE_NAME
         )
 
 
