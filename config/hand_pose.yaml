@@ -9,6 +9,8 @@
     camera_info_topic: ""
     # The image was undistorted after the driver: use P, and ignore K and D.
     rectified: false
+    # Metres per unit of depth; 0 means millimetres for integers and metres for floats.
+    depth_scale: 0.0
     # The camera's optical frame, for images that name a body frame or none.
     frame_id: ""
     # Publish the joints and the grasp pose on /tf.
@@ -23,9 +25,10 @@
     max_hands: 2
     # Where the networks run; auto is CUDA if it works.
     device: "auto"
-    # The pose network; auto is IPNet, unless weights or object need the other.
+    # The pose network; auto is IPNet, helped by the other where hands touch or an object
+    # is named.
     estimator: "auto"
-    # A YCB object, such as mug, whose pose to report while a hand holds it.
+    # A YCB object, such as mug, whose pose to report while it is seen at a hand.
     object: ""
     # A pose weights file; empty means the shipped one.
     weights: ""

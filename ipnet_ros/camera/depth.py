@@ -13,6 +13,7 @@ NEAREST_HAND_M, FARTHEST_HAND_M = 0.1, 1.6
 _FARTHEST_SCENE_M = 100.0
 # A flat hand at the farthest depth covers about 0.3% of a wide image. Less than this is speckle.
 _LEAST_SHARE_IN_RANGE = 0.001
+_USUAL_MEDIANS_M = (0.25, 3.0)  # Of a scene in which someone shows their hands.
 _SAMPLED_ROWS, _SAMPLED_COLUMNS = 48, 64
 _SATURATED = 65535
 
@@ -62,7 +63,28 @@ def range_warning(depth: np.ndarray, scale_option: str) -> str | None:
         return "The depth image holds no measurements; the camera may be covered or too close."
     return (
         f"Nothing is within {NEAREST_HAND_M:g} to {FARTHEST_HAND_M:g} m, where hands are found: "
-        f"the median depth is {np.median(measured):.2g} m. If the scene is not at that distance, "
+        + _unit_advice(float(np.median(measured)), scale_option)
+    )
+
+
+def unit_warning(depth: np.ndarray, scale_option: str) -> str | None:
+    """Says so if the scene is oddly near or far. The arguments are those of `range_warning`.
+
+    A real scene can be so too. Use this only as long as no hand has been found.
+    """
+    sample = _sample_metres(depth)
+    measured = sample[sample > 0]
+    if not measured.size:
+        return None
+    median = float(np.median(measured))
+    if _USUAL_MEDIANS_M[0] <= median <= _USUAL_MEDIANS_M[1]:
+        return None
+    return "No hand was found, and " + _unit_advice(median, scale_option)
+
+
+def _unit_advice(median_m: float, scale_option: str) -> str:
+    return (
+        f"the median depth is {median_m:.2g} m. If the scene is not at that distance, "
         f"the depth is in another unit; set {scale_option} to its metres per unit."
     )
 

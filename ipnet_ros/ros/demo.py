@@ -1,4 +1,4 @@
-"""Runs the tracking node against the simulated camera, prints what it publishes, and saves its debug images."""
+"""Runs the tracking node on the simulated camera, prints its hands and saves its debug images."""
 
 import sys
 import time
@@ -44,9 +44,8 @@ def watch(processes: list[Popen]) -> tuple[list[HandArray], list[np.ndarray]]:
     executor.add_node(node)
     give_up_at = time.monotonic() + _FIRST_HAND_TIMEOUT_S
     while not (pictures and _elapsed(arrays) >= _WATCH_S):
-        if time.monotonic() > give_up_at or any(
-            process.poll() is not None for process in processes
-        ):
+        has_crashed = any(process.poll() is not None for process in processes)
+        if has_crashed or time.monotonic() > give_up_at:
             raise Error("no hands came; the nodes' log above says why")
         executor.spin_once(timeout_sec=0.2)
     return arrays, pictures
@@ -60,7 +59,8 @@ def _describe(hand: Hand) -> str:
     wrist = hand.joints[Hand.WRIST]
     return (
         f"{hand.side} hand #{hand.track_id}  confidence {hand.confidence:.2f}  "
-        f"wrist ({wrist.x:+.3f}, {wrist.y:+.3f}, {wrist.z:.3f}) m  pinch {1000 * hand.pinch:3.0f} mm"
+        f"wrist ({wrist.x:+.3f}, {wrist.y:+.3f}, {wrist.z:.3f}) m  "
+        f"pinch {1000 * hand.pinch:3.0f} mm"
     )
 
 
@@ -77,9 +77,8 @@ def main(animation: Path) -> None:
         rclpy.init()
         stack.callback(rclpy.try_shutdown)
         arrays, pictures = watch(processes)
-    print(
-        f"Received {len(arrays)} messages on /hands, {sum(bool(array.hands) for array in arrays)} with a hand."
-    )
+    with_a_hand = sum(bool(array.hands) for array in arrays)
+    print(f"Received {len(arrays)} messages on /hands, {with_a_hand} with a hand.")
     animation.parent.mkdir(parents=True, exist_ok=True)
     with VideoWriter(animation, _ANIMATION_FPS) as video:
         for picture in pictures:

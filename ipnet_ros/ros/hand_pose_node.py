@@ -12,7 +12,7 @@ from rosbags.serde import SerdeError
 from sensor_msgs.msg import CameraInfo
 
 from ipnet_ros.camera.camera_info import decode_intrinsics
-from ipnet_ros.camera.depth import DepthFrame
+from ipnet_ros.camera.depth import DepthFrame, range_warning, scaled_to_metres, unit_warning
 from ipnet_ros.camera.image_message import decode_depth, stamp_seconds
 from ipnet_ros.cdr import typestore
 from ipnet_ros.errors import Error, InputError
@@ -32,7 +32,7 @@ SUCCESS, FAILURE = TransitionCallbackReturn.SUCCESS, TransitionCallbackReturn.FA
 
 
 class HandPoseNode(LifecycleNode):
-    """Configuring loads the tracker and makes the publishers; activating subscribes to the camera."""
+    """Configuring loads the tracker and makes the publishers. Activating starts the input."""
 
     def __init__(self) -> None:
         with ready_for_large_images():
@@ -60,6 +60,7 @@ class HandPoseNode(LifecycleNode):
 
     def on_activate(self, state: LifecycleState) -> TransitionCallbackReturn:
         self._tracker.reset()
+        self._has_seen_a_hand = False
         try:
             self._input = DepthInput(
                 self, self._settings, lambda arrival: self._worker.offer(arrival)
@@ -67,7 +68,7 @@ class HandPoseNode(LifecycleNode):
         except Exception as error:
             self.get_logger().error(_describe(error))
             return FAILURE
-        self._health = Health(self, self._input.why_nothing_arrives, self._facts)
+        self._health = Health(self, self._input, lambda: self._worker.dropped)
         self._worker = NewestFrameWorker(self._process, lambda: self._outputs.clear(self._settings))
         self._is_active = True
         return SUCCESS
@@ -98,10 +99,8 @@ class HandPoseNode(LifecycleNode):
     def _on_parameters(self, parameters: list[Parameter]) -> SetParametersResult:
         changes = {parameter.name: parameter.value for parameter in parameters}
         try:
-            settings, options = (
-                with_changes(self._settings, changes),
-                with_changes(self._options, changes),
-            )
+            settings = with_changes(self._settings, changes)
+            options = with_changes(self._options, changes)
             if self._is_configured and options != self._options:
                 self._tracker = HandTracker(**asdict(options))
         except Exception as error:  # A bad request must not stop the tracker that is running.
@@ -110,8 +109,10 @@ class HandPoseNode(LifecycleNode):
         return SetParametersResult(successful=True)
 
     def _process(self, arrival: Arrival) -> bool:
-        """Whether hands may have gone out, and so will need clearing."""
-        started, settings, tracker = time.monotonic(), self._settings, self._tracker
+        """Tracks one frame and publishes its hands. Returns whether anything may have gone out."""
+        started = time.monotonic()
+        # A change of parameters replaces these from another thread.
+        settings, tracker = self._settings, self._tracker
         hands = None
         try:
             header, frame = _decode(arrival, settings)
@@ -123,30 +124,42 @@ class HandPoseNode(LifecycleNode):
                 tracker.reset()
             self._health.refusals.append(f"Refused a frame: {_describe(error)}")
             return hands is not None
-        if not header.frame_id:
-            self._health.warnings.append(
-                "The images name no frame, so there is no TF; set the parameter frame_id."
-            )
-        finished, age_s = time.monotonic(), self.get_clock().now().nanoseconds * 1e-9 - stamp
-        self._health.tracked.append(
-            Tracked(finished - started, finished - arrival.time, age_s, len(hands))
+        self._has_seen_a_hand |= bool(hands)
+        warning = self._warning(header, frame, bool(hands))
+        finished = time.monotonic()
+        tracked = Tracked(
+            processing_s=finished - started,
+            latency_s=finished - arrival.time,
+            age_s=self.get_clock().now().nanoseconds * 1e-9 - stamp,
+            hands=len(hands),
+            warning=warning,
         )
+        self._health.tracked.append(tracked)
         return True
 
-    def _facts(self) -> dict[str, object]:
-        return {"depth_topic": self._input.topic, "dropped_frames": self._worker.dropped}
+    def _warning(self, header: Any, frame: DepthFrame, has_hands: bool) -> str | None:
+        """What is amiss with a frame that could still be tracked."""
+        if not header.frame_id:
+            return "The images name no frame, so there is no TF; set the parameter frame_id."
+        if has_hands:
+            return None
+        warning = range_warning(frame.depth, "depth_scale")
+        if warning or self._has_seen_a_hand:
+            return warning
+        return unit_warning(frame.depth, "depth_scale")
 
 
 def _decode(arrival: Arrival, settings: NodeSettings) -> tuple[Any, DepthFrame]:
+    """The header for the outputs, and the frame."""
     image = _deserialise(arrival.image, arrival.image_type)
-    intrinsics = decode_intrinsics(
-        _deserialise(arrival.camera_info, CameraInfo), settings.rectified
-    )
-    stamp = image.header.stamp
-    header = make_header(
-        stamp.sec * 10**9 + stamp.nanosec, settings.frame_id or image.header.frame_id
-    )
-    return header, DepthFrame(decode_depth(image), intrinsics)
+    camera_info = _deserialise(arrival.camera_info, CameraInfo)
+    intrinsics = decode_intrinsics(camera_info, settings.rectified)
+    depth = decode_depth(image)
+    if settings.depth_scale:
+        depth = scaled_to_metres(depth, settings.depth_scale)
+    stamp_ns = image.header.stamp.sec * 10**9 + image.header.stamp.nanosec
+    header = make_header(stamp_ns, settings.frame_id or image.header.frame_id)
+    return header, DepthFrame(depth, intrinsics)
 
 
 def _deserialise(serialised: bytes, message_type: type) -> Any:
@@ -160,9 +173,9 @@ def _deserialise(serialised: bytes, message_type: type) -> Any:
 
 
 def _describe(error: Exception) -> str:
-    return (
-        str(error) if isinstance(error, Error) else "an unexpected error\n" + traceback.format_exc()
-    )
+    if isinstance(error, Error):
+        return str(error)
+    return "an unexpected error\n" + traceback.format_exc()
 
 
 def main() -> None:

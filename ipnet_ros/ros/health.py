@@ -1,5 +1,6 @@
-"""Tells the log and /diagnostics how tracking goes, and why it does not."""
+"""Reports to the log and to /diagnostics how tracking goes, and what is wrong if it does not."""
 
+import re
 import statistics
 import time
 from collections import deque
@@ -9,36 +10,37 @@ from typing import NamedTuple
 from diagnostic_msgs.msg import DiagnosticArray, DiagnosticStatus, KeyValue
 from rclpy.node import Node
 
+from ipnet_ros.ros.depth_input import DepthInput
 from ipnet_ros.ros.running import steady_timer
 
 _PERIOD_S = 1.0
-_REPEAT_S = 10.0
+_REPEAT_S = 10.0  # How often the log repeats a fault that lasts.
 _DISCOVERY_S = 1.5  # A camera that is running takes about this long to be found.
+_MOST_LOST_SHARE = 0.2  # Of a period's images; losing more is a warning.
 
 
 class Tracked(NamedTuple):
+    """The record of one tracked frame."""
+
     processing_s: float
     latency_s: float  # From the image's arrival to its hands' publication.
     age_s: float  # From the image's stamp to the same, on the node's clock.
     hands: int
+    warning: str | None
 
 
 class Health:
-    """The tracking thread only appends to the queues. Reports go out once a second, which throttles the log too."""
+    """Reports once a second. The tracking thread only appends to `tracked` and `refusals`."""
 
-    def __init__(
-        self,
-        node: Node,
-        why_nothing_arrives: Callable[[], str],
-        facts: Callable[[], dict[str, object]],
-    ) -> None:
+    def __init__(self, node: Node, camera: DepthInput, dropped_frames: Callable[[], int]) -> None:
         self.tracked: deque[Tracked] = deque()
         self.refusals: deque[str] = deque()
-        self.warnings: deque[str] = deque()
-        self._node, self._why_nothing_arrives, self._facts = node, why_nothing_arrives, facts
-        self._tracked_count = self._refused_count = 0
+        self._node = node
+        self._camera = camera
+        self._dropped_frames = dropped_frames
+        self._counts = dict.fromkeys(("tracked", "refused", "dropped", "lost"), 0)
         self._started = self._reported_at = self._logged_at = time.monotonic()
-        self._logged = ""
+        self._logged_wording = ""
         self._publisher = node.create_publisher(DiagnosticArray, "/diagnostics", 10)
         self._timer = steady_timer(node, _PERIOD_S, self._report)
 
@@ -48,59 +50,84 @@ class Health:
 
     def _report(self) -> None:
         now = time.monotonic()
-        tracked, refusals, warnings = (
-            _drain(self.tracked),
-            _drain(self.refusals),
-            _drain(self.warnings),
-        )
-        self._tracked_count += len(tracked)
-        self._refused_count += len(refusals)
-        if refusals:
-            level, message = (
-                DiagnosticStatus.WARN if tracked else DiagnosticStatus.ERROR,
-                refusals[-1],
-            )
-        elif not tracked and now - self._started < _DISCOVERY_S:
+        tracked = _drain(self.tracked)
+        refusals = _drain(self.refusals)
+        if not tracked and not refusals and now - self._started < _DISCOVERY_S:
             return
-        elif not tracked:
-            level, message = DiagnosticStatus.ERROR, self._why_nothing_arrives()
-        elif warnings:
-            level, message = DiagnosticStatus.WARN, warnings[-1]
-        else:
-            level, message = DiagnosticStatus.OK, "Tracking"
-        self._log(message, level == DiagnosticStatus.OK, now)
+        dropped = self._dropped_frames() - self._counts["dropped"]
+        lost = self._camera.lost_images.count - self._counts["lost"]
+        self._counts["tracked"] += len(tracked)
+        self._counts["refused"] += len(refusals)
+        self._counts["dropped"] += dropped
+        self._counts["lost"] += lost
 
-        values = {
-            **self._facts(),
-            "rate_hz": f"{len(tracked) / (now - self._reported_at):.1f}",
-            "tracked_frames": self._tracked_count,
-            "refused_frames": self._refused_count,
-            "hands": tracked[-1].hands if tracked else 0,
-        }
-        for name, seconds in zip(
-            ("processing_ms", "latency_ms", "age_ms"), zip(*tracked, strict=True), strict=False
-        ):
-            values[name] = f"{1000 * statistics.median(seconds):.1f}"
+        fault = self._fault(tracked, refusals, dropped, lost)
+        level = DiagnosticStatus.OK
+        if fault:
+            level = DiagnosticStatus.WARN if tracked else DiagnosticStatus.ERROR
+        self._log(fault, now)
+        figures = self._figures(tracked, now - self._reported_at)
         self._reported_at = now
+
         status = DiagnosticStatus(
             level=level,
             name=self._node.get_fully_qualified_name().lstrip("/") + ": tracking",
-            message=message,
-            hardware_id=str(values["depth_topic"]),
-            values=[KeyValue(key=key, value=str(value)) for key, value in values.items()],
+            message=fault or "Tracking",
+            hardware_id=self._camera.topic,
+            values=[KeyValue(key=key, value=str(value)) for key, value in figures.items()],
         )
         report = DiagnosticArray(status=[status])
         report.header.stamp = self._node.get_clock().now().to_msg()
         self._publisher.publish(report)
 
-    def _log(self, message: str, is_well: bool, now: float) -> None:
-        if message == self._logged and (is_well or now - self._logged_at < _REPEAT_S):
+    def _fault(
+        self, tracked: list[Tracked], refusals: list[str], dropped: int, lost: int
+    ) -> str | None:
+        """The gravest thing that went wrong in the last period, if any."""
+        if refusals:
+            return refusals[-1]
+        if not tracked:
+            return self._camera.why_nothing_arrives()
+        sent = len(tracked) + dropped + lost
+        if lost > _MOST_LOST_SHARE * sent:
+            return (
+                f"{lost} of the camera's last {sent} images were lost on the way. "
+                "DDS may be dropping large images: see docs/cameras.md."
+            )
+        if all(frame.warning for frame in tracked):
+            return tracked[-1].warning
+        return None
+
+    def _figures(self, tracked: list[Tracked], period_s: float) -> dict[str, object]:
+        figures: dict[str, object] = {
+            "depth_topic": self._camera.topic,
+            "rate_hz": f"{len(tracked) / period_s:.1f}",
+            "hands": tracked[-1].hands if tracked else 0,
+            **{f"{kind}_frames": count for kind, count in self._counts.items()},
+        }
+        if tracked:
+            figures["processing_ms"] = _median_ms([frame.processing_s for frame in tracked])
+            figures["latency_ms"] = _median_ms([frame.latency_s for frame in tracked])
+            figures["age_ms"] = _median_ms([frame.age_s for frame in tracked])
+        return figures
+
+    def _log(self, fault: str | None, now: float) -> None:
+        """Logs a change of state at once, and a lasting fault now and then."""
+        # A fault whose figures change from second to second is still the same fault.
+        wording = re.sub(r"[\d.]+", "", fault or "Tracking")
+        is_due_again = fault and now - self._logged_at >= _REPEAT_S
+        if wording == self._logged_wording and not is_due_again:
             return
-        self._logged, self._logged_at = message, now
-        if is_well:
-            self._node.get_logger().info(message)
+        self._logged_wording = wording
+        self._logged_at = now
+        if fault:
+            self._node.get_logger().warning(fault)
         else:
-            self._node.get_logger().warning(message)
+            self._node.get_logger().info("Tracking")
+
+
+def _median_ms(seconds: list[float]) -> str:
+    return f"{1000 * statistics.median(seconds):.1f}"
 
 
 def _drain(queue: deque) -> list:

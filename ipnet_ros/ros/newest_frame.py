@@ -6,18 +6,20 @@ from collections.abc import Callable
 
 from ipnet_ros.ros.depth_input import Arrival
 
-QUIET_S = 0.25
+QUIET_S = 0.25  # After this long without a usable frame, the hands are cleared.
 
 
 class NewestFrameWorker:
-    """`process` says whether a frame was usable. `clear` runs once when usable frames stop, and when the worker does.
+    """Calls `process` with the newest frame, and `clear` once when frames stop or the worker does.
 
-    Both run on the one thread, so a clearing can never be overtaken by an older frame's hands.
+    `process` returns whether the frame was usable; an unusable one counts as none. Both run on
+    one thread, so an older frame's hands can never be published after the clearing.
     """
 
     def __init__(self, process: Callable[[Arrival], bool], clear: Callable[[], None]) -> None:
         self.dropped = 0
-        self._process, self._clear = process, clear
+        self._process = process
+        self._clear = clear
         self._changed = threading.Condition()
         self._waiting: Arrival | None = None
         self._stopping = False
@@ -25,6 +27,7 @@ class NewestFrameWorker:
         self._thread.start()
 
     def offer(self, arrival: Arrival) -> None:
+        """Replaces the frame that is waiting, if there is one."""
         with self._changed:
             self.dropped += self._waiting is not None
             self._waiting = arrival

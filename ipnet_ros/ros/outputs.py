@@ -18,7 +18,7 @@ from ipnet_ros.outputs.messages.geometry import Point, Pose, Quaternion, make_tr
 from ipnet_ros.ros.settings import NodeSettings
 from ipnet_ros.tracking.hand import Hand
 
-# Reliable and keep-last: a subscriber that stalls loses its oldest messages, and holds nothing up.
+# Queue lengths. A subscriber that stalls loses its oldest messages, and holds nothing up.
 _HISTORY = {
     "/tf": 100,
     "hands/markers": 2,
@@ -30,6 +30,8 @@ _OPTICAL_FROM_UPRIGHT = Pose(Point(0, 0, 0), Quaternion(0.5, -0.5, 0.5, 0.5))
 
 
 class Outputs:
+    """Publishes each frame's results on the topics that have a subscriber."""
+
     def __init__(self, node: Node) -> None:
         self._node = node
         self._namespace_prefix = f"{node.get_namespace()}/".lstrip("/")
@@ -62,9 +64,8 @@ class Outputs:
         with_tf = settings.publish_tf and bool(header.frame_id)
 
         def wanted(topic: str) -> bool:
-            return (with_tf or topic != "/tf") and self._publishers[
-                topic
-            ].get_subscription_count() > 0
+            is_enabled = with_tf or topic != "/tf"
+            return is_enabled and self._publishers[topic].get_subscription_count() > 0
 
         for topic, serialised in self._encoder.encode(header, hands, frame, crops, wanted, objects):
             self._publishers[topic].publish(serialised)
@@ -72,10 +73,14 @@ class Outputs:
             self._publish_view_frame(header)
 
     def clear(self, settings: NodeSettings) -> None:
+        """Publishes that there are no hands, with the last frame's header."""
         self.publish(settings, self._header, [])
 
     def _publish_view_frame(self, header: Any) -> None:
-        """An upright frame of a known name for RViz. As the camera's child, it leaves the robot's tree as it is."""
+        """Gives RViz an upright frame of a known name.
+
+        It is the camera's child, so it leaves the robot's TF tree as it is.
+        """
         self._view_parent = header.frame_id
         view = make_transform(
             header, f"{self._namespace_prefix}hand_pose_view", _OPTICAL_FROM_UPRIGHT
@@ -84,5 +89,6 @@ class Outputs:
 
 
 def message_class(type_name: str) -> type:
+    """The ROS message class for a name such as `sensor_msgs/msg/Image`."""
     module, _, name = type_name.rpartition("/")
     return getattr(import_module(module.replace("/", ".")), name)

@@ -24,7 +24,7 @@ _TYPES = {
 
 
 def declare_options(node: Node, options_type: type[Options], read_only: bool = False) -> Options:
-    """Declares a parameter for each field, and returns the options that the node was started with."""
+    """Declares a parameter for each field, and returns the options that the node started with."""
     values = {}
     for field in fields(options_type):
         default = list(field.default) if isinstance(field.default, tuple) else field.default
@@ -38,18 +38,17 @@ def declare_options(node: Node, options_type: type[Options], read_only: bool = F
 
 
 def with_changes(options: Options, changes: Mapping[str, Any]) -> Options:
-    """Applies those of the changes that are the options' own."""
+    """A copy of `options` with the changes that name its fields. Other names are ignored."""
     return replace(options, **_checked(type(options), changes))
 
 
 def warn_of_unknown_parameters(node: Node) -> None:
-    """ROS ignores a misspelt parameter without a word. Call it once all are declared."""
+    """Logs each misspelt parameter, which ROS would ignore. Call it once all are declared."""
     known = list(node.get_parameters_by_prefix(""))
     for name in node._parameter_overrides:
         if name not in known and not name.startswith("qos_overrides."):
-            hint = "".join(
-                f"; did you mean {match}?" for match in get_close_matches(name, known, n=1)
-            )
+            matches = get_close_matches(name, known, n=1)
+            hint = f"; did you mean {matches[0]}?" if matches else ""
             node.get_logger().warning(f"Ignoring the unknown parameter {name}{hint}")
 
 

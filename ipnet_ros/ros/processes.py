@@ -16,7 +16,10 @@ _claims: list[socket.socket] = []
 
 
 def isolate() -> None:
-    """Confines this process and its children to this machine and to an unused domain. Call it before `rclpy.init`."""
+    """Confines this process and its children to this machine and to an unused domain.
+
+    Call it before `rclpy.init`.
+    """
     for name in ("ROS_STATIC_PEERS", "ROS_DISCOVERY_SERVER"):
         os.environ.pop(name, None)
     os.environ.update(ROS_AUTOMATIC_DISCOVERY_RANGE="LOCALHOST", ROS_DOMAIN_ID=str(_claim_domain()))
@@ -43,7 +46,10 @@ def stop_node(process: subprocess.Popen) -> int:
 
 
 def _claim_domain() -> int:
-    """A domain in use has a participant on its port 10. Holding port 9, which DDS never uses, claims it."""
+    """Finds a DDS domain that is not in use, and keeps other callers from choosing it.
+
+    A domain in use has a participant on its port 10. The claim is on port 9, which DDS never uses.
+    """
     for domain in _DOMAINS:
         first_port = 7400 + 250 * domain
         claim = socket.socket(type=socket.SOCK_DGRAM)

@@ -1,7 +1,8 @@
 """Makes Fast DDS hand over a camera's images whole, and at once.
 
-A publisher's default shared-memory segment is smaller than a VGA depth image. What overflows it is lost, or is sent
-again 10 ms later. A subscriber cannot enlarge that segment, but it can ask for UDP, where the buffer is its own.
+A publisher's default shared-memory segment is smaller than a VGA depth image. What overflows it is
+lost, or is sent again 10 ms later. A subscriber cannot enlarge that segment, but it can ask for
+UDP, where the buffer is its own.
 """
 
 import os
@@ -14,7 +15,8 @@ from pathlib import Path
 
 # Linux grants twice what is asked for, up to twice net.core.rmem_max.
 _ASKED_BYTES, _ENOUGH_BYTES = 16 << 20, 8 << 20
-# By library: the variable that names a profile, and the reader's wait before it asks for what it missed.
+# By library: the variable that names a profile file, and the XML tag for how long a reader waits
+# before it asks for what it missed.
 _SPELLINGS = {
     "libfastrtps": ("FASTRTPS_DEFAULT_PROFILES_FILE", "heartbeatResponseDelay"),
     "libfastdds": ("FASTDDS_DEFAULT_PROFILES_FILE", "heartbeat_response_delay"),
@@ -33,24 +35,23 @@ _OVER_UDP = """<participant profile_name="receive_over_udp" is_default_profile="
 
 @contextmanager
 def ready_for_large_images() -> Iterator[None]:
-    """Goes around the making of a process's first node. Another middleware, or the user's settings, are left alone."""
+    """Configures Fast DDS for the node that is made inside; it must be the process's first.
+
+    It changes nothing under another middleware, or if the user has configured Fast DDS.
+    """
     is_set_by_user = any(
         value and name.startswith(("FASTRTPS_", "FASTDDS_")) for name, value in os.environ.items()
     )
-    loaded = (
-        Path("/proc/self/maps").read_bytes()
-        if sys.platform == "linux" and not is_set_by_user
-        else b""
-    )
+    may_configure = sys.platform == "linux" and not is_set_by_user
+    loaded = Path("/proc/self/maps").read_bytes() if may_configure else b""
     library = next((name for name in _SPELLINGS if name.encode() in loaded), None)
     if library is None:
         yield
         return
     variable, delay = _SPELLINGS[library]
     with tempfile.NamedTemporaryFile("w", suffix=".xml") as file:
-        file.write(
-            _PROFILES.format(delay=delay, participant=_OVER_UDP if has_room_for_an_image() else "")
-        )
+        participant = _OVER_UDP if has_room_for_an_image() else ""
+        file.write(_PROFILES.format(delay=delay, participant=participant))
         file.flush()
         os.environ[variable] = file.name
         try:
@@ -61,14 +62,17 @@ def ready_for_large_images() -> Iterator[None]:
 
 
 def has_room_for_an_image() -> bool:
-    """Whether the system allows a socket enough for 1920 x 1080."""
+    """Whether the system allows a socket a buffer that holds a 1920 x 1080 image."""
     with socket.socket(type=socket.SOCK_DGRAM) as probe:
         probe.setsockopt(socket.SOL_SOCKET, socket.SO_RCVBUF, _ASKED_BYTES)
         return probe.getsockopt(socket.SOL_SOCKET, socket.SO_RCVBUF) >= _ENOUGH_BYTES
 
 
 def _enlarge_udp_buffers() -> None:
-    """A profile's buffer size does not reach the transport that ROS makes for itself when confined to localhost."""
+    """Enlarges the receive buffer of each of this process's UDP sockets.
+
+    A profile cannot do this for the transport that ROS makes itself when confined to localhost.
+    """
     for descriptor in os.listdir("/proc/self/fd"):
         # Most descriptors are no sockets.
         with (

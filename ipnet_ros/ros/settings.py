@@ -23,6 +23,11 @@ class NodeSettings:
     rectified: bool = option(
         False, "The image was undistorted after the driver: use P, and ignore K and D."
     )
+    depth_scale: float = option(
+        0.0,
+        "Metres per unit of depth; 0 means millimetres for integers and metres for floats.",
+        range=(0, 1),
+    )
     frame_id: str = option(
         "", "The camera's optical frame, for images that name a body frame or none."
     )

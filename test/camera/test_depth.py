@@ -2,7 +2,13 @@ import numpy as np
 import pytest
 
 from ipnet_ros import Error, Intrinsics
-from ipnet_ros.camera.depth import DepthFrame, range_warning, scaled_to_metres, to_metres
+from ipnet_ros.camera.depth import (
+    DepthFrame,
+    range_warning,
+    scaled_to_metres,
+    to_metres,
+    unit_warning,
+)
 
 LENS = Intrinsics(60, 60, 32, 24)
 
@@ -72,3 +78,11 @@ def test_another_unit_gives_a_warning_that_names_the_option(factor, median):
 
 def test_an_image_without_measurements_is_not_blamed_on_its_unit():
     assert "no measurements" in range_warning(np.zeros((48, 64), np.uint16), "unit")
+
+
+def test_a_scene_that_is_oddly_far_looks_like_another_unit_though_something_is_in_range():
+    assert unit_warning(room_with_a_far_hand() // 2, "--my-option") is None
+    depth = room_with_a_far_hand() * 2
+    depth[:100] = 1000
+    assert range_warning(depth, "--my-option") is None
+    assert "--my-option" in unit_warning(depth, "--my-option")

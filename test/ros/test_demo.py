@@ -16,5 +16,6 @@ def test_the_demo_prints_hands_and_saves_an_animation(tmp_path):
 
 
 def test_a_subscribers_import_loads_no_tracker():
-    program = "import sys, ipnet_ros.msg; sys.exit(bool({'numba', 'cv2', 'onnxruntime', 'torch'} & set(sys.modules)))"
+    heavy = {"numba", "cv2", "onnxruntime", "torch"}
+    program = f"import sys, ipnet_ros.msg; sys.exit(bool({heavy} & set(sys.modules)))"
     assert subprocess.run([sys.executable, "-c", program]).returncode == 0

@@ -32,7 +32,7 @@ def xyz(points):
 
 
 class Camera:
-    """Images and calibrations are the field dictionaries of `support.drivers`. With `info` None, none is sent."""
+    """Sends the field dictionaries of `support.drivers`. With `info` None, it sends only images."""
 
     def __init__(
         self, probe, info, topic="depth/image", qos=RELIABLE, info_qos=None, info_topic=None
@@ -88,7 +88,7 @@ class Camera:
         raise AssertionError("gave up streaming")
 
     def connect(self, image):
-        """Waits until the node answers, then steps back in time, so that the tracker starts afresh."""
+        """Waits until the node answers, then steps back in time, which resets the tracker."""
         first = self.stamp_ns
         self.stream_until(image, lambda: self.answers and nanoseconds(self.answers[-1]) > first)
         self.show(image)

@@ -19,7 +19,11 @@ _WIDE = replace(SMALL, cx=211.5, width=424)
 
 
 class Soak:
-    """In `real_time` frames go out at 30 Hz. Otherwise each waits for its answer, so load cannot change the count."""
+    """Plays frames and faults to the node, and checks its answers.
+
+    In `real_time`, frames go out at 30 Hz. Otherwise each waits for its answer, so that the
+    machine's load cannot change the count.
+    """
 
     def __init__(self, probe, node, frames_between_faults, real_time):
         self._probe, self._node, self._calm_frames, self._real_time = (
@@ -35,7 +39,8 @@ class Soak:
             for lens in (SMALL, _WIDE)
         }
         self._lens, self._positions = SMALL, cycle([*range(29), *range(29, 0, -1)])
-        self._truth = {}  # By stamp, in the order sent: the joints, or None where no hand may be published.
+        # By stamp, in the order sent: the joints, or None where no hand may be published.
+        self._truth = {}
         self._due = 0.0
         self.frames = self.frames_with_hand = 0
         self.recoveries, self.memory_mb, self.wrong = defaultdict(list), [], []
@@ -82,7 +87,7 @@ class Soak:
         return failures
 
     def _faults(self):
-        """One round. The restart comes thrice and the resize twice, so that every round is the same."""
+        """One round of faults. With three restarts and two resizes, it ends as it began."""
         return {
             "short data": lambda: self._send_bad(BARE_WALL | {"data": BARE_WALL["data"][:99]}),
             "colour": lambda: self._send_bad(raw(np.zeros((240, 320, 3), np.uint8), "bgr8")),
@@ -146,7 +151,10 @@ class Soak:
             self._probe.spin_until(lambda: False, self._due - time.monotonic())
 
     def _judge(self):
-        """The stamps of the answers that had a hand. A pose that is repeated or overtaken finds its stamp gone."""
+        """The stamps of the answers that had a hand.
+
+        A pose that is repeated or out of order finds that its stamp has been used up.
+        """
         with_hand = set()
         for answer in (answer for answer in self._camera.answers if answer.hands):
             stamp, truth = nanoseconds(answer), None
@@ -171,7 +179,7 @@ def _fault_of(hand, truth, stamp):
     if not np.isfinite(numbers).all():
         return f"a pose at {stamp} is not finite"
     if truth is None:
-        return f"a pose at {stamp} is stale: it is repeated, out of order, or for a frame without a hand"
+        return f"a pose at {stamp} is stale: repeated, out of order, or for a frame with no hand"
     if (distance := mean_distance(xyz(hand.joints), truth)) > _WRONG_M:
         return f"a pose at {stamp} is {1000 * distance:.0f} mm from that frame's hand"
     return None
