@@ -1,4 +1,4 @@
-"""Two looks inside the Keypoint Transformer: where a joint's query attends, and what wrong keypoints do."""
+"""Two experiments on the Keypoint Transformer: wrong keypoints, and where a joint attends."""
 
 from pathlib import Path
 from typing import Any
@@ -19,80 +19,89 @@ from ipnet_ros.runtime.weights import Weights, read_weights
 
 NOISY_KEYPOINTS = 30
 QUERY_NAMES = [f"{side}_{joint}" for side in SIDES for joint in JOINT_NAMES]
-_ZOOM, _LARGEST_DISC = 5, 22
-_BONE_COLOURS, _DISC, _JOINT = ((255, 170, 60), (90, 200, 90)), (40, 40, 235), (0, 230, 255)
+_ZOOM = 5
+_LARGEST_DISC_PX = 22
+# In BGR.
+_BONE_COLOURS = ((255, 170, 60), (90, 200, 90))  # left, right
+_DISC_COLOUR = (40, 40, 235)
+_JOINT_COLOUR = (0, 230, 255)
 
 
-def _restored(path: Path) -> tuple[Weights, Any]:
+def _load_in_torch(path: Path) -> tuple[Weights, Any]:
     weights = read_weights(path)
-    if (
-        weights.info.kind != "keypoint_transformer"
-        or weights.info.config["representation"] != "points"
-    ):
+    info = weights.info
+    if info.kind != "keypoint_transformer" or info.config["representation"] != "points":
         raise WeightsError(f"{path} is not a Keypoint Transformer that the tracker can use")
     return weights, restore_network(weights).eval().requires_grad_(False)
 
 
 def with_noisy_keypoints(path: Path, change: str) -> Network:
-    """The network with 30 random pixels `added` to the hands' keypoints, or with only 30 of those `kept`."""
+    """Loads a network whose hand keypoints are spoilt before it samples them.
+
+    With `added`, 30 random pixels join them. With `kept`, all but a random 30 are dropped.
+    """
     if change not in ("added", "kept"):
         raise OptionError(f"noisy keypoints are added or kept, not {change!r}")
-    weights, network = _restored(path)
+    weights, network = _load_in_torch(path)
     generator = torch.Generator().manual_seed(0)
 
-    def edit(keypoints: Keypoints) -> Keypoints:
-        cells, real = keypoints
-        if change == "kept":
-            kept = torch.randperm(cells.shape[1], generator=generator)[:NOISY_KEYPOINTS]
-            return Keypoints(cells[:, kept], real[:, kept])
-        added = torch.randint(
-            network.config.heatmap_size**2, (len(cells), NOISY_KEYPOINTS), generator=generator
-        )
+    def keep_some(keypoints: Keypoints) -> Keypoints:
+        kept = torch.randperm(keypoints.cells.shape[1], generator=generator)[:NOISY_KEYPOINTS]
+        return Keypoints(keypoints.cells[:, kept], keypoints.real[:, kept])
+
+    def add_some(keypoints: Keypoints) -> Keypoints:
+        shape = (len(keypoints.cells), NOISY_KEYPOINTS)
+        added = torch.randint(network.config.heatmap_size**2, shape, generator=generator)
         return Keypoints(
-            torch.cat([cells, added], 1), torch.cat([real, torch.ones(added.shape)], 1)
+            cells=torch.cat([keypoints.cells, added], 1),
+            real=torch.cat([keypoints.real, torch.ones(shape)], 1),
         )
 
     def run(batch: np.ndarray) -> dict[str, np.ndarray]:
-        return {
-            name: output.numpy() for name, output in network(torch.from_numpy(batch), edit).items()
-        }
+        outputs = network(torch.from_numpy(batch), keep_some if change == "kept" else add_some)
+        return {name: output.numpy() for name, output in outputs.items()}
 
     return Network(weights, "cpu", run)
 
 
 def attention_picture(path: Path, joint: str, case: PairCase) -> np.ndarray:
-    """A BGR crop about the true hands, with a disc at each keypoint as large as the joint's attention to it."""
+    """Returns a BGR picture of the crop round a case's hands, with the predicted skeletons.
+
+    A cross marks `joint`. Each keypoint has a disc whose radius is that joint's attention to it.
+    """
     if joint not in QUERY_NAMES:
         raise OptionError(
             f"unknown joint {joint!r}; put left_ or right_ before one of {', '.join(JOINT_NAMES)}"
         )
-    network, query = _restored(path)[1], QUERY_NAMES.index(joint)
-    truth = np.array([hand.joints for hand in case.hands])
-    crop, size = pair_crop(truth.mean(axis=1), wrist_to_knuckle(truth)), network.config.crop_size
-    image = crop.cut(DepthFrame(case.frames[-1], case.intrinsics), size)
-    prediction = network.predict(torch.from_numpy(image)[None], torch.zeros(1))
+    query = QUERY_NAMES.index(joint)
+    _, network = _load_in_torch(path)
+    true_joints = np.array([hand.joints for hand in case.hands])
+    crop = pair_crop(true_joints.mean(axis=1), wrist_to_knuckle(true_joints))
+    image = crop.cut(DepthFrame(case.frames[-1], case.intrinsics), network.config.crop_size)
+    no_object = torch.zeros(1)
+    prediction = network.predict(torch.from_numpy(image)[None], no_object)
 
-    grey = (127.5 * (1 - image[2])).astype(np.uint8)
-    picture = cv2.cvtColor(
-        cv2.resize(grey, None, None, _ZOOM, _ZOOM, cv2.INTER_NEAREST), cv2.COLOR_GRAY2BGR
-    )
-    joints, distance = prediction.outputs["joints"][0].numpy(), np.linalg.norm(crop.centre)
-    slopes = joints[..., :2] / crop.half_m * distance / (distance + joints[..., 2:])
-    pixels = ((slopes + 1) * len(picture) / 2).astype(int)
-    for hand, colour in zip(pixels.tolist(), _BONE_COLOURS, strict=True):
+    grey = (127.5 * (1 - image[2])).astype(np.uint8)  # from z, with the near face white
+    enlarged = cv2.resize(grey, None, None, _ZOOM, _ZOOM, cv2.INTER_NEAREST)
+    picture = cv2.cvtColor(enlarged, cv2.COLOR_GRAY2BGR)
+    size = len(picture)
+
+    joints = prediction.outputs["joints"][0].numpy()
+    distance = np.linalg.norm(crop.centre)
+    projected = joints[..., :2] / crop.half_m * distance / (distance + joints[..., 2:])
+    joint_pixels = ((projected + 1) * size / 2).astype(int)
+    for hand, colour in zip(joint_pixels.tolist(), _BONE_COLOURS, strict=True):
         for parent, child in BONES:
             cv2.line(picture, hand[parent], hand[child], colour, 1, cv2.LINE_AA)
-    weights, cells = (
-        prediction.attention[0, :, query].mean(0).numpy(),
-        prediction.tokens.keypoints.cells[0].numpy(),
-    )
-    side = network.config.heatmap_size
-    centres = ((np.column_stack([cells % side, cells // side]) + 0.5) * len(picture) / side).astype(
-        int
-    )
-    for centre, weight in zip(centres.tolist(), weights / weights.max(), strict=True):
-        cv2.circle(picture, centre, round(_LARGEST_DISC * weight), _DISC, -1, cv2.LINE_AA)
-    cv2.drawMarker(
-        picture, pixels.reshape(-1, 2)[query].tolist(), _JOINT, cv2.MARKER_TILTED_CROSS, 14, 2
-    )
+
+    attention = prediction.attention[0, :, query].mean(0).numpy()  # over the heads
+    heatmap_size = network.config.heatmap_size
+    rows, columns = np.divmod(prediction.tokens.keypoints.cells[0].numpy(), heatmap_size)
+    centres = ((np.column_stack([columns, rows]) + 0.5) * size / heatmap_size).astype(int)
+    for centre, share in zip(centres.tolist(), attention / attention.max(), strict=True):
+        radius = round(_LARGEST_DISC_PX * share)
+        cv2.circle(picture, centre, radius, _DISC_COLOUR, cv2.FILLED, cv2.LINE_AA)
+
+    marked = joint_pixels.reshape(-1, 2)[query].tolist()
+    cv2.drawMarker(picture, marked, _JOINT_COLOUR, cv2.MARKER_TILTED_CROSS, 14, 2)
     return picture

@@ -1,7 +1,8 @@
 """The two-hand part of the evaluation suite. It is fixed: a new version may only be harder.
 
-A left and a right hand touch in every scene. Seeds, and so hand shapes and poses, are ones that training never draws;
-the 11 objects are known, as the method assumes. Cameras and clutter are as in the one-hand part.
+A left and a right hand touch in every scene. Training never draws these seeds, and so never sees
+these hand shapes and poses. The 11 objects are known, as the method assumes. Cameras and clutter
+are as in the one-hand part.
 """
 
 from collections.abc import Iterator
@@ -27,6 +28,7 @@ LEAST_VISIBLE = 0.4  # of each hand, and of the object
 TOUCHING_M = 0.005
 _STREAM = 40
 _VIEWS_TRIED = 4
+_ZOOM_OUT = 3  # enough to see the whole of an object that reaches beyond the image
 
 
 class PairCase(NamedTuple):
@@ -39,63 +41,68 @@ class PairCase(NamedTuple):
 
 
 def pair_cases(sensor: str, holding: bool, count: int, stream: int = _STREAM) -> Iterator[PairCase]:
-    """Kinds and objects take turns. Another `stream` gives scenes of the same sort to tune on."""
-    kinds, sensor_number = WITH_AN_OBJECT if holding else EMPTY_HANDED, SENSOR_KINDS.index(sensor)
+    """Yields `count` scenes for a kind of sensor, going through the poses and objects in turn.
+
+    Another `stream` gives other scenes of the same sort, to tune on.
+    """
+    kinds = WITH_AN_OBJECT if holding else EMPTY_HANDED
+    sensor_number = SENSOR_KINDS.index(sensor)
     for number in range(count):
         rng = np.random.default_rng([stream, sensor_number, holding, number, 2])
-        camera, kind, case = (
-            suite_camera(rng, sensor),
-            kinds[(number + sensor_number) % len(kinds)],
-            None,
-        )
+        camera = suite_camera(rng, sensor)
+        kind = kinds[(number + sensor_number) % len(kinds)]
         name = OBJECT_NAMES[(number + 3 * sensor_number) % len(OBJECT_NAMES)] if holding else None
+        clutter = number % 4 < 2
+        case = None
         while case is None:
-            scene = pair_scene(rng, number % 4 < 2, name, reserved=True, kind=kind, near_share=0.0)
-            right, left = (arm.hand.vertices for arm in scene.arms)
-            if cKDTree(right).query(left, distance_upper_bound=TOUCHING_M)[0].min() < TOUCHING_M:
-                case = _seen(rng, camera, scene, kind)
+            scene = pair_scene(rng, clutter, name, reserved=True, kind=kind, near_share=0.0)
+            if _hands_touch(scene):
+                case = _capture(rng, camera, scene, kind)
         yield case
 
 
-def _seen(
+def _hands_touch(scene: Scene) -> bool:
+    right, left = (arm.hand.vertices for arm in scene.arms)
+    distances, _ = cKDTree(right).query(left, distance_upper_bound=TOUCHING_M)
+    return distances.min() < TOUCHING_M
+
+
+def _capture(
     rng: np.random.Generator, camera: SimulatedCamera, scene: Scene, kind: str
 ) -> PairCase | None:
-    joints, lens = np.vstack([arm.hand.joints for arm in scene.arms]), camera.intrinsics
+    """Returns the scene from a view that shows enough of everything, or None if it finds none."""
+    joints = np.vstack([arm.hand.joints for arm in scene.arms])
+    intrinsics = camera.intrinsics
     for _ in range(_VIEWS_TRIED):
         viewpoint = suite_viewpoint(rng, scene, joints.mean(axis=0))
-        if not is_in_the_image(lens, viewpoint.to_camera(joints)):
+        if not is_in_the_image(intrinsics, viewpoint.to_camera(joints)):
             continue
         rendering = camera.render(scene, viewpoint)
-        if (
-            min(rendering.visible) >= LEAST_VISIBLE
-            and _object_share(scene, viewpoint, lens, rendering) >= LEAST_VISIBLE
-        ):
-            frames = [camera.capture(rendering, rng) for _ in range(FRAMES_PER_CASE)]
-            name, pose = (
-                (scene.object.name, viewpoint.pose_in_camera(scene.object.pose))
-                if scene.object
-                else (None, None)
-            )
-            return PairCase(
-                frames,
-                lens,
-                [viewpoint.hand_in_camera(arm.hand) for arm in scene.arms],
-                name,
-                pose,
-                kind,
-            )
+        if min(rendering.visible) < LEAST_VISIBLE:
+            continue
+        if _visible_share_of_object(scene, viewpoint, intrinsics, rendering) < LEAST_VISIBLE:
+            continue
+        return PairCase(
+            frames=[camera.capture(rendering, rng) for _ in range(FRAMES_PER_CASE)],
+            intrinsics=intrinsics,
+            hands=[viewpoint.hand_in_camera(arm.hand) for arm in scene.arms],
+            object_name=scene.object.name if scene.object else None,
+            object_pose=viewpoint.pose_in_camera(scene.object.pose) if scene.object else None,
+            kind=kind,
+        )
     return None
 
 
-def _object_share(
-    scene: Scene, viewpoint: Viewpoint, lens: Intrinsics, rendering: Rendering
+def _visible_share_of_object(
+    scene: Scene, viewpoint: Viewpoint, intrinsics: Intrinsics, rendering: Rendering
 ) -> float:
-    """Of its whole outline, which may reach beyond the image."""
+    """Returns the share of the object's whole silhouette that shows, or 1 if there is no object."""
     if scene.object is None:
         return 1.0
     height, width = rendering.depth.shape
-    alone = Scene((), np.vstack([arm.held_solids for arm in scene.arms]))
-    whole = alone.render(viewpoint, replace(lens, fx=lens.fx / 3, fy=lens.fy / 3), width, height)
-    return int(np.count_nonzero(rendering.labels == HELD)) / max(
-        9 * int(np.count_nonzero(whole.labels)), 1
-    )
+    object_alone = Scene((), np.vstack([arm.held_solids for arm in scene.arms]))
+    wide = replace(intrinsics, fx=intrinsics.fx / _ZOOM_OUT, fy=intrinsics.fy / _ZOOM_OUT)
+    silhouette = object_alone.render(viewpoint, wide, width, height).labels
+    whole_pixels = _ZOOM_OUT**2 * int(np.count_nonzero(silhouette))
+    visible_pixels = int(np.count_nonzero(rendering.labels == HELD))
+    return visible_pixels / max(whole_pixels, 1)

@@ -21,8 +21,9 @@ DATASETS: dict[str, type[Dataset]] = {
 
 
 def dataset_key(name: str) -> str:
-    """A set's title does as well, as in HO-3D."""
+    """Returns the key in DATASETS for a name that a user gave. A title such as HO-3D will do."""
     for key, reader in DATASETS.items():
-        if name.lower() in (key, reader.title.lower(), reader.title.lower().replace("-", "")):
+        title = reader.title.lower()
+        if name.lower() in (key, title, title.replace("-", "")):
             return key
     raise OptionError(f"unknown data set {name!r}; choose from {', '.join(DATASETS)}")

@@ -1,4 +1,7 @@
-"""Which frame each sample of a run is. As with the simulator, that is a function of the sample's index alone."""
+"""Chooses the data set's frame for each sample of a training run.
+
+As with the simulator, the choice depends on the sample's index alone, so a run resumes exactly.
+"""
 
 from collections.abc import Callable
 from typing import NamedTuple
@@ -9,51 +12,61 @@ from ipnet_ros.datasets.public.dataset import Dataset, Labels
 from ipnet_ros.datasets.simulated import VALIDATION_START
 from ipnet_ros.errors import InputError
 
+# Random numbers are seeded by the stream, what they are for, and the epoch's or sample's number.
 _STREAM = 40
+_SHUFFLE_SEED, _SAMPLE_SEED = 0, 1
 _MOST_TRIES = 200
 
 
 class Draw(NamedTuple):
+    """The frame behind one sample."""
+
     dataset: Dataset
     frame: int
     labels: Labels
-    rng: np.random.Generator | None  # for augmentation, of which a validation sample gets none
+    rng: np.random.Generator | None  # for augmentation; None for a validation sample
 
 
 class Epochs:
-    """Each epoch is a fresh shuffle of the training sets. Without a validation set, their frames stand in for one."""
+    """An endless sequence of the training sets' frames, shuffled afresh for each epoch.
+
+    Indices from VALIDATION_START on give random validation frames, or training frames if there is
+    no validation set. `len` is the number of frames in an epoch.
+    """
 
     def __init__(self, training: list[Dataset], validation: Dataset | None = None) -> None:
-        self.training, self._validation = training, [validation] if validation else training
-        self._shuffle = (-1, np.zeros(0, int))
+        self.training = training
+        self._validation = [validation] if validation else training
+        self._shuffled_epoch = -1
+        self._order = np.zeros(0, int)
 
     def __len__(self) -> int:
         return sum(map(len, self.training))
 
     def draw(self, index: int, is_usable: Callable[[Labels], bool]) -> Draw:
-        """A frame without the labels that are needed gives its turn to a random one."""
+        """Returns the frame for a sample. An unusable frame gives way to a random one."""
         is_training = index < VALIDATION_START
-        datasets, rng = (
-            self.training if is_training else self._validation,
-            np.random.default_rng([_STREAM, 1, index]),
-        )
+        datasets = self.training if is_training else self._validation
+        rng = np.random.default_rng([_STREAM, _SAMPLE_SEED, index])
+        # Frames are numbered through all the sets, one after the other.
         starts = np.cumsum([0, *map(len, datasets)])
-        place = self._place(index) if is_training else rng.integers(starts[-1])
+        total = starts[-1]
+        number = self._shuffled(index) if is_training else rng.integers(total)
         for _ in range(_MOST_TRIES):
-            part = int(np.searchsorted(starts, place, "right")) - 1
-            dataset, frame = datasets[part], int(place - starts[part])
-            if is_usable(labels := dataset.labels(frame)):
-                return Draw(dataset, frame, labels, rng if is_training else None)
-            place = rng.integers(starts[-1])
+            which = int(np.searchsorted(starts, number, "right")) - 1
+            frame = int(number - starts[which])
+            labels = datasets[which].labels(frame)
+            if is_usable(labels):
+                return Draw(datasets[which], frame, labels, rng if is_training else None)
+            number = rng.integers(total)
         raise InputError(
             f"none of {_MOST_TRIES} frames drawn from {datasets[0].root} has a labelled hand"
         )
 
-    def _place(self, index: int) -> int:
+    def _shuffled(self, index: int) -> int:
         epoch, position = divmod(index, len(self))
-        if self._shuffle[0] != epoch:
-            self._shuffle = (
-                epoch,
-                np.random.default_rng([_STREAM, 0, epoch]).permutation(len(self)),
-            )
-        return int(self._shuffle[1][position])
+        if epoch != self._shuffled_epoch:
+            rng = np.random.default_rng([_STREAM, _SHUFFLE_SEED, epoch])
+            self._order = rng.permutation(len(self))
+            self._shuffled_epoch = epoch
+        return int(self._order[position])

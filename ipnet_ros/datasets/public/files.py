@@ -1,31 +1,34 @@
-"""The kinds of file that several data sets share. A damaged one is named in an `InputError`."""
+"""Readers for the kinds of file that data sets share. Errors name the damaged file."""
 
 import json
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import cv2
 import numpy as np
 
 from ipnet_ros.errors import InputError
 
-Line = tuple[int, str]
+_LONGEST_REASON = 160  # characters of a parser's own message
+
+
+class Line(NamedTuple):
+    number: int  # in its file, from 1
+    text: str
 
 
 @contextmanager
 def reading(path: Path) -> Iterator[None]:
+    """Turns whatever goes wrong in parsing the file into an `InputError` that names it."""
     try:
         yield
     except (InputError, FileNotFoundError, MemoryError):
         raise
     except Exception as error:  # The parsers of these formats share no narrower base.
-        reason = (
-            f"it has no {error}"
-            if isinstance(error, KeyError)
-            else " ".join(str(error).split())[:160]
-        )
+        message = " ".join(str(error).split())[:_LONGEST_REASON]
+        reason = f"it has no {error}" if isinstance(error, KeyError) else message
         raise InputError(f"cannot read {path}: {reason}") from error
 
 
@@ -38,9 +41,8 @@ def read_image(path: Path, flags: int = cv2.IMREAD_UNCHANGED) -> np.ndarray:
 
 
 def read_rgb(path: Path) -> np.ndarray:
-    return cv2.cvtColor(
-        read_image(path, cv2.IMREAD_COLOR | cv2.IMREAD_IGNORE_ORIENTATION), cv2.COLOR_BGR2RGB
-    )
+    bgr = read_image(path, cv2.IMREAD_COLOR | cv2.IMREAD_IGNORE_ORIENTATION)
+    return cv2.cvtColor(bgr, cv2.COLOR_BGR2RGB)
 
 
 def read_16_bits(path: Path) -> np.ndarray:
@@ -53,13 +55,15 @@ def read_16_bits(path: Path) -> np.ndarray:
 
 
 def read_two_channels(path: Path, high: str, low: str) -> np.ndarray:
-    """16 bits out of two of the channels r, g and b."""
+    """Reads a 16-bit image whose `high` and `low` bytes are two of the channels r, g and b."""
     image = read_image(path)
     if image.dtype != np.uint8 or image.ndim != 3:
         raise InputError(
             f"{path} should have three 8-bit channels, but is {image.dtype} of size {image.shape}"
         )
-    return image[..., "bgr".index(high)].astype(np.uint16) << 8 | image[..., "bgr".index(low)]
+    high_byte = image[..., "bgr".index(high)].astype(np.uint16)
+    low_byte = image[..., "bgr".index(low)]
+    return high_byte << 8 | low_byte
 
 
 def read_json(path: Path, each_object: Callable[[Any], Any] | None = None) -> Any:
@@ -68,20 +72,24 @@ def read_json(path: Path, each_object: Callable[[Any], Any] | None = None) -> An
 
 
 def read_lines(path: Path) -> list[Line]:
-    """Those that say something, with their numbers. Only a line feed counts, as ICVL's lines end in CR CR LF."""
+    """Returns the lines of a text file, without blank lines and comments."""
     with reading(path):
-        lines = (line.strip() for line in path.read_bytes().decode("utf-8-sig").split("\n"))
-    return [
-        (number, line) for number, line in enumerate(lines, 1) if line and not line.startswith("#")
-    ]
+        content = path.read_bytes().decode("utf-8-sig")
+    # Only a line feed ends a line, because ICVL's lines end in CR CR LF.
+    lines = (Line(number, text.strip()) for number, text in enumerate(content.split("\n"), 1))
+    return [line for line in lines if line.text and not line.text.startswith("#")]
 
 
 def parse_rows(path: Path, lines: Iterable[Line], count: int) -> np.ndarray:
-    """`count` numbers from each line, between spaces or commas. A file name before them is dropped."""
+    """Returns (lines, count) numbers, which spaces or commas separate.
+
+    A file name at the start of a line is dropped. `path` is for error messages.
+    """
     rows = []
     for number, line in lines:
         fields = line.replace(",", " ").split()
-        if len(fields) == count + 1 and fields[0][-1].isalpha():
+        starts_with_a_name = len(fields) == count + 1 and fields[0][-1].isalpha()
+        if starts_with_a_name:
             del fields[0]
         try:
             if len(fields) != count:

@@ -1,9 +1,9 @@
-"""HO-3D v2 and v3 (Hampali et al., 2020) and H2O-3D (Hampali et al., 2022), which share a layout."""
+"""HO-3D v2 and v3 (Hampali et al., 2020) and H2O-3D (2022), which share a layout."""
 
 import json
 import zipfile
 from pathlib import Path
-from typing import Any, ClassVar
+from typing import IO, Any, ClassVar
 
 import numpy as np
 from scipy.spatial.transform import Rotation
@@ -27,42 +27,46 @@ from ipnet_ros.datasets.public.files import (
 )
 from ipnet_ros.errors import InputError
 from ipnet_ros.hand.mano_file import VERTICES
-from ipnet_ros.hand.skeleton import SIDES, WRIST, Side
+from ipnet_ros.hand.skeleton import JOINT_COUNT, SIDES, WRIST, Side
 
-METRES_PER_UNIT = 0.00012498664727900177
+METRES_PER_UNIT = 0.00012498664727900177  # of the depth images
+# The set's index of each of our joints.
 OUR_ORDER = [0, 13, 14, 15, 16, 1, 2, 3, 17, 4, 5, 6, 18, 10, 11, 12, 19, 7, 8, 9, 20]
-OPENGL = np.array([1.0, -1.0, -1.0])  # To that frame from ours, and back.
 _THEIR_ORDER = np.argsort(OUR_ORDER)
-_RESULTS, _TRUTH = "pred.json", "evaluation_xyz.json"
+OPENGL = np.array([1.0, -1.0, -1.0])  # converts between the set's camera axes and ours
+_RESULTS = "pred.json"
+_TRUTH = "evaluation_xyz.json"
+_MASK_FILES = (("segr", ".png"), ("seg", ".png"), ("seg", ".jpg"))
+_LEAST_GREEN = 200  # of an object's pixel in a mask
+_STAND_IN_CAMERA = np.diag([615, 615, 1])  # for an unlabelled frame, which may lack even that
 
 
 class Ho3d(Dataset):
+    """A frame is named SEQUENCE/NUMBER."""
+
     title = "HO-3D"
-    layout = "{train,evaluation}.txt and {train,evaluation}/SEQUENCE/{meta/0000.pkl,depth/0000.png,rgb/} ..."
+    layout = (
+        "{train,evaluation}.txt and "
+        "{train,evaluation}/SEQUENCE/{meta/0000.pkl,depth/0000.png,rgb/} ..."
+    )
     side: ClassVar[Side | None] = "right"
     cube_mm = 280.0
     has_objects = True
     results_suffix = ".zip"
-    _prefixes: ClassVar[dict[Side, str]] = {"right": "hand"}
+    _prefixes: ClassVar[dict[Side, str]] = {"right": "hand"}  # of each hand's fields in a pickle
 
     def _index(self) -> list[bytes]:
         part = "train" if self.split == "train" else "evaluation"
         folder = self.find(f"{part}.txt")
-        self._folder, names = (
-            folder / part,
-            [line.encode() for _, line in read_lines(folder / f"{part}.txt")],
-        )
+        names = [line.text.encode() for line in read_lines(folder / f"{part}.txt")]
+        self._folder = folder / part
         if not self._folder.is_dir():
             raise self.wrong_folder(f"{part}/")
-        self._truth = None
+
+        # The test frames' joints are published apart from the archive, and for HO-3D only.
+        self._test_joints = None
         if self.split == "test" and self.hands == 1 and (folder / _TRUTH).is_file():
-            with reading(folder / _TRUTH):
-                self._truth = np.array(read_json(folder / _TRUTH), np.float64).reshape(-1, 21, 3)
-            if len(self._truth) != len(names):
-                raise InputError(
-                    f"{folder / _TRUTH} has {len(self._truth)} frames, but evaluation.txt lists {len(names)}; "
-                    "v2 and v3 each have their own"
-                )
+            self._test_joints = _read_test_joints(folder / _TRUTH, len(names))
         elif self.split == "test":
             remedy = f"; put the published {_TRUTH} in {folder}" if self.hands == 1 else ""
             self.lacks_joints = True
@@ -75,52 +79,36 @@ class Ho3d(Dataset):
 
     def labels(self, index: int) -> Labels:
         path = self._path(index, "meta", ".pkl")
-        joints, boxes = np.full((self.hands, 21, 3), np.nan), np.full((self.hands, 4), np.nan)
+        joints = np.full((self.hands, JOINT_COUNT, 3), np.nan)
+        boxes = np.full((self.hands, 4), np.nan)
         with reading(path):
             meta = _Meta(path)
             for hand, (side, prefix) in enumerate(self._prefixes.items()):
-                if f"{prefix}Joints3D" not in meta.records:
-                    raise InputError(
-                        f"{path} has no {prefix}Joints3D, so it is not of {self.title}"
-                    )
-                points = meta[f"{prefix}Joints3D"] if self._truth is None else self._truth[index]
-                if points is not None and np.size(points) == 3:
-                    joints[hand, WRIST] = OPENGL * np.ravel(points)
-                elif points is not None:
-                    joints[hand] = OPENGL * points[OUR_ORDER]
-                    if (valid := meta[f"jointValid{side.title()}"]) is not None:
-                        joints[hand, np.ravel(valid)[OUR_ORDER] == 0] = np.nan
+                field = f"{prefix}Joints3D"
+                if field not in meta.records:
+                    raise InputError(f"{path} has no {field}, so it is not of {self.title}")
+                points = meta[field] if self._test_joints is None else self._test_joints[index]
+                joints[hand] = _our_joints(points, meta[f"jointValid{side.title()}"])
                 if (box := meta[f"{prefix}BoundingBox"]) is not None:
                     boxes[hand] = box
-            # An unlabelled frame may lack even its camera.
-            (fx, _, cx), (_, fy, cy), _ = (
-                np.diag([615, 615, 1]) if meta["camMat"] is None else meta["camMat"]
-            )
+            sides = tuple(self._prefixes)
             present = (True, True) if self.hands == 2 else (bool(np.isfinite(joints).any()),)
-            return Labels(
-                Intrinsics(fx, fy, cx, cy),
-                joints,
-                (*self._prefixes,),
-                present,
-                boxes,
-                meta.object(),
-            )
+            return Labels(meta.intrinsics(), joints, sides, present, boxes, meta.object())
 
     def depth(self, index: int) -> np.ndarray:
-        return read_two_channels(
-            self._path(index, "depth", ".png"), high="g", low="r"
-        ) * np.float32(METRES_PER_UNIT)
+        units = read_two_channels(self._path(index, "depth", ".png"), high="g", low="r")
+        return units * np.float32(METRES_PER_UNIT)
 
     def colour(self, index: int) -> np.ndarray:
         jpeg = self._path(index, "rgb", ".jpg")
         return read_rgb(jpeg if jpeg.is_file() else jpeg.with_suffix(".png"))
 
     def object_mask(self, index: int) -> np.ndarray | None:
-        paths = (
-            self._path(index, *place)
-            for place in (("segr", ".png"), ("seg", ".png"), ("seg", ".jpg"))
-        )
-        return next((read_rgb(path)[..., 1] > 200 for path in paths if path.is_file()), None)
+        for folder, suffix in _MASK_FILES:
+            path = self._path(index, folder, suffix)
+            if path.is_file():
+                return read_rgb(path)[..., 1] > _LEAST_GREEN
+        return None
 
     def mano(self, index: int) -> ManoLabel | None:
         path = self._path(index, "meta", ".pkl")
@@ -133,49 +121,52 @@ class Ho3d(Dataset):
             return ManoLabel(turn, pose[3:], "flat", np.ravel(meta["handBeta"]))
 
     def read_results(self, path: Path) -> Poses:
+        """The file is a JSON list, or a zip of one, that starts with joints (frames, 21, 3 H)."""
         with reading(path):
             if zipfile.is_zipfile(path):
                 with zipfile.ZipFile(path) as archive:
                     lists = json.loads(archive.read(_RESULTS))
             else:
                 lists = read_json(path)
-            joints = np.array(lists[0], np.float64)
-        if joints.shape[1:] != (21, 3 * self.hands):
+            rows = np.array(lists[0], np.float64)
+        if rows.shape[1:] != (JOINT_COUNT, 3 * self.hands):
             raise InputError(
-                f"{path} must start with a list of 21 x {3 * self.hands} joints, not {joints.shape[1:]}"
+                f"{path} must start with a list of 21 x {3 * self.hands} joints, "
+                f"not {rows.shape[1:]}"
             )
-        self.check_count(path, len(joints))
-        by_hand = joints[:, OUR_ORDER].reshape(-1, 21, self.hands, 3).swapaxes(1, 2)
-        return Poses(zeros_as_missed(by_hand[:, ::-1] * OPENGL), is_absolute=self.hands == 1)
+        self.check_count(path, len(rows))
+        right_first = rows[:, OUR_ORDER].reshape(-1, JOINT_COUNT, self.hands, 3).swapaxes(1, 2)
+        joints = right_first[:, ::-1] * OPENGL
+        return Poses(zeros_as_missed(joints), is_absolute=self.hands == 1)
 
     def write_results(self, path: Path, poses: Poses) -> None:
-        """Zeros stand for a hand that was not found, and for a mesh when there is none."""
-        joints = (
-            poses.joints - np.nan_to_num(poses.joints[:, 1:, :1])
-            if self.hands == 2
-            else poses.joints
-        )
-        rows = (
-            np.nan_to_num(joints * OPENGL)[:, ::-1, _THEIR_ORDER]
-            .swapaxes(1, 2)
-            .reshape(len(self), 21, -1)
-        )
+        """Writes a submission. Zeros stand for a missed hand, and for a mesh if there is none."""
+        joints = poses.joints
+        if self.hands == 2:
+            right_wrists = joints[:, SIDES.index("right"), WRIST]
+            joints = joints - np.nan_to_num(right_wrists)[:, None, None]
+        right_first = np.nan_to_num(joints * OPENGL)[:, ::-1, _THEIR_ORDER]
+        rows = right_first.swapaxes(1, 2).reshape(len(self), JOINT_COUNT, -1)
         with (
             zipfile.ZipFile(path, "w", zipfile.ZIP_DEFLATED) as archive,
             archive.open(_RESULTS, "w") as file,
         ):
             file.write(b"[" + _as_json(rows))
             if self.hands == 1:
-                nothing = _as_json(np.zeros((VERTICES, 3), int))
-                for index in range(len(self)):
-                    mesh = (
-                        _as_json(poses.vertices[index] * OPENGL)
-                        if index in poses.vertices
-                        else nothing
-                    )
-                    file.write((b"," if index else b",[") + mesh)
-                file.write(b"]")
+                file.write(b",")
+                self._write_meshes(file, poses)
             file.write(b"]")
+
+    def _write_meshes(self, file: IO[bytes], poses: Poses) -> None:
+        """Writes a JSON list of every frame's vertices, a frame at a time to save memory."""
+        no_mesh = _as_json(np.zeros((VERTICES, 3), int))
+        file.write(b"[")
+        for index in range(len(self)):
+            if index:
+                file.write(b",")
+            vertices = poses.vertices.get(index)
+            file.write(no_mesh if vertices is None else _as_json(vertices * OPENGL))
+        file.write(b"]")
 
 
 class H2o3d(Ho3d):
@@ -194,18 +185,47 @@ class _Meta:
     def __getitem__(self, field: str) -> Any:
         return realised(self.records.get(field))
 
+    def intrinsics(self) -> Intrinsics:
+        matrix = _STAND_IN_CAMERA if self["camMat"] is None else self["camMat"]
+        (fx, _, cx), (_, fy, cy), _ = matrix
+        return Intrinsics(fx, fy, cx, cy)
+
     def object(self) -> ObjectLabel | None:
         if self["objRot"] is None or self["objTrans"] is None:
             return None
         pose = np.eye(4)
-        pose[:3, :3], pose[:3, 3] = (
-            _from_opengl(self["objRot"]),
-            OPENGL * np.ravel(self["objTrans"]),
-        )
+        pose[:3, :3] = _from_opengl(self["objRot"])
+        pose[:3, 3] = OPENGL * np.ravel(self["objTrans"])
         return ObjectLabel(self["objName"], pose, self["objCorners3DRest"])
 
 
+def _read_test_joints(path: Path, frames: int) -> np.ndarray:
+    with reading(path):
+        joints = np.array(read_json(path), np.float64).reshape(-1, JOINT_COUNT, 3)
+    if len(joints) != frames:
+        raise InputError(
+            f"{path} has {len(joints)} frames, but evaluation.txt lists {frames}; "
+            "v2 and v3 each have their own"
+        )
+    return joints
+
+
+def _our_joints(points: np.ndarray | None, is_valid: np.ndarray | None) -> np.ndarray:
+    """Converts the set's 21 joints, or its wrist alone, to (21, 3) in our order and axes."""
+    joints = np.full((JOINT_COUNT, 3), np.nan)
+    if points is None:
+        return joints
+    if np.size(points) == 3:
+        joints[WRIST] = OPENGL * np.ravel(points)
+        return joints
+    joints[:] = OPENGL * points[OUR_ORDER]
+    if is_valid is not None:
+        joints[np.ravel(is_valid)[OUR_ORDER] == 0] = np.nan
+    return joints
+
+
 def _from_opengl(rotation_vector: np.ndarray) -> np.ndarray:
+    """Returns the matrix, in our camera axes, of a rotation in the set's."""
     return OPENGL[:, None] * Rotation.from_rotvec(np.ravel(rotation_vector)).as_matrix()
 
 

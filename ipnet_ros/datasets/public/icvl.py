@@ -13,16 +13,21 @@ _TEST_LISTS = {
     "seq2": ("test_seq_2.txt",),
 }
 _NO_DEPTH = 32001
-_LONGEST_ANGLE = 6  # A folder of rotated copies is named after its angle.
+# A folder of rotated copies is named after its angle, and so has a name no longer than this.
+_LONGEST_ANGLE_NAME = 6
 
 
 class Icvl(SingleCamera):
     title = "ICVL"
-    layout = "Testing/test_seq_{1,2}.txt, Testing/Depth/test_seq_1/image_0000.png ..., Training/{labels.txt,Depth/}"
+    layout = (
+        "Testing/test_seq_{1,2}.txt, Testing/Depth/test_seq_1/image_0000.png ..., "
+        "Training/{labels.txt,Depth/}"
+    )
     skeleton = ICVL
     side = "left"  # As its images show it.
     setups = tuple(_TEST_LISTS)
-    # Those of the scorer that published figures come from. Some loaders take 241.42, which flatters by a thousandth.
+    # These are the focal lengths of the scorer that published figures come from. Some loaders take
+    # 241.42, which makes errors smaller by a thousandth.
     camera = Intrinsics(240.99, 240.96, 160, 120)
 
     def _index(self) -> list[bytes]:
@@ -33,18 +38,21 @@ class Icvl(SingleCamera):
         for path in (folder / name for name in lists):
             if not path.is_file():
                 raise self.wrong_folder(f"{path.name} (--setup seq1 does without it)")
-            lines = read_lines(path) if self.split == "test" else self._originals(read_lines(path))
-            names += [text.split()[0].encode() for _, text in lines]
+            lines = read_lines(path)
+            if self.split != "test":
+                lines = self._without_rotated_copies(lines)
+            names += [_image_name(line).encode() for line in lines]
             rows.append(parse_rows(path, lines, 3 * len(ICVL.names)))
         self.joints = self.from_uvd(np.concatenate(rows))
         return names
 
-    def _originals(self, lines: list[Line]) -> list[Line]:
-        """Training rotates images itself, and so needs none of the copies."""
+    def _without_rotated_copies(self, lines: list[Line]) -> list[Line]:
+        """Returns the lines of the original images that are there. Training rotates them itself."""
         originals, missing = [], []
         for line in lines:
-            name = line[1].split()[0]
-            if len(name.partition("/")[0]) <= _LONGEST_ANGLE:
+            name = _image_name(line)
+            folder, _, _ = name.partition("/")
+            if len(folder) <= _LONGEST_ANGLE_NAME:
                 continue
             if (self._images / name).is_file():
                 originals.append(line)
@@ -57,3 +65,7 @@ class Icvl(SingleCamera):
         depth = read_16_bits(self._images / self.name(index))
         depth[depth >= _NO_DEPTH] = 0
         return depth
+
+
+def _image_name(line: Line) -> str:
+    return line.text.split()[0]

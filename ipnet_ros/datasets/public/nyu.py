@@ -9,7 +9,9 @@ from ipnet_ros.datasets.public.single_camera import SingleCamera
 from ipnet_ros.datasets.public.skeletons import NYU, NYU_POINTS
 
 _LABELS = "joint_data.mat"
-_SECOND_PERSON = 2440  # The first test frame of a smaller hand.
+_FRONTAL_CAMERA = 0
+# From this test frame on, the hand is a smaller one, and the protocol shrinks the crop.
+_SECOND_PERSON = 2440
 
 
 class Nyu(SingleCamera):
@@ -19,15 +21,16 @@ class Nyu(SingleCamera):
     camera = Intrinsics(588.03, 587.07, 320, 240)
 
     def _index(self) -> list[bytes]:
-        is_the_split = (self.root / _LABELS).is_file() and self.root.resolve().name not in {
-            *self.splits
-        } - {self.split}
-        self._folder = (
-            self.root if is_the_split else self.find(f"{self.split}/{_LABELS}") / self.split
-        )
-        with reading(self._folder / _LABELS), (self._folder / _LABELS).open("rb") as file:
+        # The root may be the split's own folder, under any name but that of the other split.
+        other_splits = set(self.splits) - {self.split}
+        if (self.root / _LABELS).is_file() and self.root.resolve().name not in other_splits:
+            self._folder = self.root
+        else:
+            self._folder = self.find(f"{self.split}/{_LABELS}") / self.split
+        path = self._folder / _LABELS
+        with reading(path), path.open("rb") as file:
             uvd = loadmat(file, variable_names=["joint_uvd"])["joint_uvd"]
-            self.joints = self.from_uvd(uvd[0][:, NYU_POINTS])
+            self.joints = self.from_uvd(uvd[_FRONTAL_CAMERA][:, NYU_POINTS])
         return [b"depth_1_%07d.png" % (index + 1) for index in range(len(self.joints))]
 
     def depth(self, index: int) -> np.ndarray:

@@ -1,4 +1,4 @@
-"""A network's answers for every frame of a data set."""
+"""Runs a network over every frame of a data set."""
 
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
@@ -12,23 +12,28 @@ _BATCH = 16
 
 
 class Frame(NamedTuple):
-    number: int
+    number: int  # its index in the data set
     labels: Labels
     image: Any
 
 
 class Answer(NamedTuple):
+    """A method's prediction for one frame."""
+
     joints: np.ndarray  # (H, J, 3) in the set's skeleton; NaN for a hand that was not found
-    presence: np.ndarray | None = None
-    object: np.ndarray | None = None
+    presence: np.ndarray | None = None  # (2,) whether it sees a left hand, and a right
+    object: np.ndarray | None = None  # (4, 4) pose
 
 
 class Method(Protocol):
-    is_absolute: bool
+    """A network, with its way of cropping a data set's frames."""
+
+    is_absolute: bool  # Its joints say where the hands are, and not just their pose.
     finds_objects: bool
     centre: str  # where its crops came from, in words; known once it has answered
 
-    def image(self, index: int) -> np.ndarray: ...
+    def image(self, index: int) -> np.ndarray:
+        """Loads the image that it needs of a frame."""
 
     def answer(self, frames: list[Frame]) -> list[Answer]: ...
 
@@ -36,38 +41,39 @@ class Method(Protocol):
 def answer_all(
     dataset: Dataset, method: Method, advance: Callable[[int], None] = lambda _: None
 ) -> Poses:
-    """Frames without a hand are skipped, as the benchmarks skip them."""
+    """Returns the method's predictions for the whole split. `advance` is told of frames done.
+
+    Frames without a hand are skipped, as the benchmarks skip them.
+    """
     scored = list(dataset.skeleton.scored)
-    poses = Poses(
-        np.full((len(dataset), dataset.hands, len(scored), 3), np.nan, np.float32),
-        method.is_absolute,
-    )
+    no_joints = np.full((len(dataset), dataset.hands, len(scored), 3), np.nan, np.float32)
+    poses = Poses(no_joints, method.is_absolute)
 
     def load(start: int) -> list[Frame]:
-        labels = {
-            index: dataset.labels(index)
-            for index in range(start, min(start + _BATCH, len(dataset)))
-        }
-        return [
-            Frame(index, each, method.image(index))
-            for index, each in labels.items()
-            if any(each.present)
-        ]
+        frames = []
+        for index in range(start, min(start + _BATCH, len(dataset))):
+            labels = dataset.labels(index)
+            if any(labels.present):
+                frames.append(Frame(index, labels, method.image(index)))
+        return frames
 
+    def record(index: int, answer: Answer) -> None:
+        poses.joints[index] = answer.joints[:, scored]
+        if answer.presence is not None:
+            if poses.presence is None:
+                poses.presence = np.zeros((len(dataset), 2), bool)
+            poses.presence[index] = answer.presence
+        if answer.object is not None:
+            poses.objects[index] = answer.object
+
+    # A thread reads the next batch while the network runs.
     with ThreadPoolExecutor(1) as loader:
-        coming = loader.submit(load, 0)
+        next_batch = loader.submit(load, 0)
         for start in range(0, len(dataset), _BATCH):
-            frames, coming = coming.result(), loader.submit(load, start + _BATCH)
-            for frame, answer in zip(frames, method.answer(frames) if frames else (), strict=True):
-                poses.joints[frame.number] = answer.joints[:, scored]
-                if answer.presence is not None:
-                    poses.presence = (
-                        np.zeros((len(dataset), 2), bool)
-                        if poses.presence is None
-                        else poses.presence
-                    )
-                    poses.presence[frame.number] = answer.presence
-                if answer.object is not None:
-                    poses.objects[frame.number] = answer.object
+            frames = next_batch.result()
+            next_batch = loader.submit(load, start + _BATCH)
+            answers = method.answer(frames) if frames else []
+            for frame, answer in zip(frames, answers, strict=True):
+                record(frame.number, answer)
             advance(min(_BATCH, len(dataset) - start))
     return poses

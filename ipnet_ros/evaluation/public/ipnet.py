@@ -1,4 +1,4 @@
-"""IPNet on a data set."""
+"""Runs IPNet on a data set's frames."""
 
 import math
 from dataclasses import replace
@@ -15,25 +15,38 @@ from ipnet_ros.estimators.detector import HandDetector
 from ipnet_ros.estimators.ipnet import IPNetEstimator, crop_format
 from ipnet_ros.estimators.ipnet_weights import has_our_joints, joint_count
 from ipnet_ros.evaluation.public.answers import Answer, Frame
-from ipnet_ros.evaluation.public.centres import detected_hands, labelled_centre
+from ipnet_ros.evaluation.public.centres import Centre, detected_hands, labelled_centre
 from ipnet_ros.hand.skeleton import wrist_to_knuckle
 from ipnet_ros.runtime import Network
 
-_ANY_DIRECTION = [image_up(quarter * math.pi / 2) for quarter in range(4)]
+_FOUR_DIRECTIONS = [image_up(quarter * math.pi / 2) for quarter in range(4)]
 
 
-class Aim(NamedTuple):
-    place: tuple[int, int]  # the frame in its batch, and the hand
-    frame: DepthFrame
+class Proposal(NamedTuple):
+    """A crop in which to look for one hand."""
+
+    frame_in_batch: int
+    hand: int  # which of the set's one or two
+    depth: DepthFrame
     crop: Crop
-    ups: list[np.ndarray]  # directions that are worth a first look
-    is_centred: bool
+    ups: list[np.ndarray]  # the directions of the fingers that a first pass should try
+    is_centred: bool  # The crop's centre is the true one, and must stay.
+
+
+class _Result(NamedTuple):
+    joints: np.ndarray  # (J, 3) in the camera frame
+    expected_error: float
 
 
 class IPNetMethod:
-    """The hand's direction never comes from the labels. With a detector and a finder, nothing does."""
+    """Crops each hand at its labelled centre, or where `search` finds it, and runs IPNet.
 
-    is_absolute, finds_objects = True, False
+    The hand's direction never comes from the labels. Weights that need the fingers to point up get
+    a first pass on several turns of the crop, and the surest of those sets the final crop.
+    """
+
+    is_absolute = True
+    finds_objects = False
 
     def __init__(
         self,
@@ -41,77 +54,90 @@ class IPNetMethod:
         network: Network,
         search: tuple[HandDetector, IPNetEstimator] | None = None,
     ) -> None:
-        self._dataset, self._network, self._search, self.image = (
-            dataset,
-            network,
-            search,
-            dataset.depth,
-        )
+        self._dataset = dataset
+        self._network = network
+        self._search = search
         self._size, self._half_m = crop_format(network)
-        self._fingers_up, self._has_ours = (
-            network.config.get("fingers_up", True),
-            has_our_joints(network),
-        )
-        if not self._has_ours and joint_count(network) != len(dataset.skeleton.names):
+        self._fingers_up = network.config.get("fingers_up", True)
+        self._has_our_joints = has_our_joints(network)
+        if not self._has_our_joints and joint_count(network) != len(dataset.skeleton.names):
             raise WeightsError(
-                f"these weights give {joint_count(network)} joints, neither ours nor {dataset.title}'s"
+                f"these weights give {joint_count(network)} joints, "
+                f"which are neither ours nor {dataset.title}'s"
             )
+        self.image = dataset.depth
         self.centre = "detector" if search else "true"
 
     def answer(self, frames: list[Frame]) -> list[Answer]:
         skeleton = self._dataset.skeleton
         joints = np.full((len(frames), self._dataset.hands, len(skeleton.names), 3), np.nan)
-        for aim, found in self.read(frames):
-            joints[aim.place] = skeleton.from_ours(found) if self._has_ours else found
-        return list(map(Answer, joints))
+        for proposal, found in self.read(frames):
+            if self._has_our_joints:
+                found = skeleton.from_ours(found)
+            joints[proposal.frame_in_batch, proposal.hand] = found
+        return [Answer(frame_joints) for frame_joints in joints]
 
-    def read(self, frames: list[Frame]) -> list[tuple[Aim, np.ndarray]]:
-        """Each hand's joints in the network's own skeleton."""
-        aims = [aim for number, frame in enumerate(frames) for aim in self._aims(number, frame)]
-        unsure = [aim for aim in aims if self._fingers_up or not aim.is_centred]
-        tries = [aim._replace(crop=replace(aim.crop, up=up)) for aim in unsure for up in aim.ups]
-        best = {
-            aim.place: joints
-            for aim, joints, _ in sorted(self._look(tries), key=lambda look: -look[2])
-        }
-        final = [self._settled(aim, best[aim.place]) if aim.place in best else aim for aim in aims]
-        return [(aim, joints) for aim, joints, _ in self._look(final)]
+    def read(self, frames: list[Frame]) -> list[tuple[Proposal, np.ndarray]]:
+        """Returns each hand's final crop, and its joints in the network's own skeleton."""
+        proposals = []
+        for frame_in_batch, frame in enumerate(frames):
+            proposals += self._propose(frame_in_batch, frame)
+        proposals = self._first_pass(proposals)
+        results = self._run(proposals)
+        return [(each, result.joints) for each, result in zip(proposals, results, strict=True)]
 
-    def _aims(self, number: int, frame: Frame) -> list[Aim]:
-        depth, dataset = DepthFrame(frame.image, frame.labels.intrinsics), self._dataset
-        half_m = self._half_m * (1.0 if self._fingers_up else dataset.cube_scale(frame.number))
+    def _propose(self, frame_in_batch: int, frame: Frame) -> list[Proposal]:
+        depth = DepthFrame(frame.image, frame.labels.intrinsics)
+        half_m = self._half_m
+        if not self._fingers_up:  # Weights trained on the set follow its protocol.
+            half_m *= self._dataset.cube_scale(frame.number)
+        proposals = []
 
-        def aim(
-            hand: int, centre: np.ndarray, side: str, ups: list[np.ndarray], is_centred: bool
-        ) -> Aim:
-            crop = Crop(centre, image_up(), side == "left", half_m)
-            return Aim(
-                (number, hand), depth, crop, ups if self._fingers_up else [crop.up], is_centred
-            )
+        def propose(hand: int, centre: Centre, side: str, ups: list[np.ndarray]) -> None:
+            crop = Crop(centre.point, image_up(), side == "left", half_m)
+            ups = ups if self._fingers_up else [crop.up]
+            proposals.append(Proposal(frame_in_batch, hand, depth, crop, ups, centre.is_exact))
 
         if self._search:
-            seen = enumerate(detected_hands(*self._search, depth, dataset))
-            return [
-                aim(hand, each.region.centre, each.side, [each.region.up], False)
-                for hand, each in seen
-                if each
-            ]
-        aims = []
+            for hand, seen in enumerate(detected_hands(*self._search, depth, self._dataset)):
+                if seen:
+                    guess = Centre(seen.region.centre, is_exact=False)
+                    propose(hand, guess, seen.side, [seen.region.up])
+            return proposals
         for hand, side in enumerate(frame.labels.sides):
-            if (labelled := labelled_centre(frame.labels, hand)) is not None:
-                aims.append(aim(hand, labelled[0], side, _ANY_DIRECTION, labelled[1]))
-                self.centre = self.centre if labelled[1] else "published box and wrist"
-        return aims
+            if (centre := labelled_centre(frame.labels, hand)) is not None:
+                propose(hand, centre, side, _FOUR_DIRECTIONS)
+                if not centre.is_exact:
+                    self.centre = "published box and wrist"
+        return proposals
 
-    def _settled(self, aim: Aim, joints: np.ndarray) -> Aim:
-        centre = aim.crop.centre if aim.is_centred else joints.mean(axis=0)
-        up = wrist_to_knuckle(joints) if self._fingers_up else aim.crop.up
-        return aim._replace(crop=replace(aim.crop, centre=centre, up=up))
+    def _first_pass(self, proposals: list[Proposal]) -> list[Proposal]:
+        """Centres and turns each crop that needs it, by the surest answer among its `ups`."""
+        owners, trials = [], []
+        for number, proposal in enumerate(proposals):
+            if self._fingers_up or not proposal.is_centred:
+                for up in proposal.ups:
+                    owners.append(number)
+                    trials.append(proposal._replace(crop=replace(proposal.crop, up=up)))
+        surest: dict[int, _Result] = {}
+        for number, result in zip(owners, self._run(trials), strict=True):
+            if number not in surest or result.expected_error <= surest[number].expected_error:
+                surest[number] = result
 
-    def _look(self, aims: list[Aim]) -> list[tuple[Aim, np.ndarray, float]]:
-        """With each aim, the joints and their expected error."""
-        if not aims:
+        refined = list(proposals)
+        for number, (joints, _) in surest.items():
+            proposal = proposals[number]
+            centre = proposal.crop.centre if proposal.is_centred else joints.mean(axis=0)
+            up = wrist_to_knuckle(joints) if self._fingers_up else proposal.crop.up
+            refined[number] = proposal._replace(crop=replace(proposal.crop, centre=centre, up=up))
+        return refined
+
+    def _run(self, proposals: list[Proposal]) -> list[_Result]:
+        if not proposals:
             return []
-        outputs = self._network(np.stack([aim.crop.cut(aim.frame, self._size) for aim in aims]))
-        answers = zip(aims, outputs["joints"], outputs["errors"], strict=True)
-        return [(aim, aim.crop.to_camera(joints), errors.mean()) for aim, joints, errors in answers]
+        batch = np.stack([each.crop.cut(each.depth, self._size) for each in proposals])
+        outputs = self._network(batch)
+        rows = zip(proposals, outputs["joints"], outputs["errors"], strict=True)
+        return [
+            _Result(each.crop.to_camera(joints), errors.mean()) for each, joints, errors in rows
+        ]

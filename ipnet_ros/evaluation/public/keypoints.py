@@ -1,4 +1,4 @@
-"""The Keypoint Transformer on a data set: in colour as published, or in depth as it tracks."""
+"""Runs the Keypoint Transformer on a data set's frames, in colour or in depth."""
 
 from functools import cache
 
@@ -21,125 +21,143 @@ from ipnet_ros.runtime import Network
 
 
 def _object_number(labels: Labels, network: Network) -> int:
+    """Returns the number by which the network is asked for the frame's object, or 0 for none."""
     name = object_name(labels.object) if network.config["objects"] else None
     return 0 if name is None else 1 + OBJECT_NAMES.index(name)
 
 
 class ColourMethod:
+    """Runs a colour network on the crop round each frame's labelled box, as the paper does."""
+
     is_absolute = False
 
     def __init__(self, dataset: Dataset, network: Network) -> None:
-        self._network, self.image, self.finds_objects = (
-            network,
-            dataset.colour,
-            network.config["objects"],
-        )
-        self._needs_depth = network.config["representation"] == "2.5d"
-        self.centre = "true box and wrist depths" if self._needs_depth else "true box"
+        self._network = network
+        self._needs_wrist_depths = network.config["representation"] == "2.5d"
+        self.image = dataset.colour
+        self.finds_objects = network.config["objects"]
+        self.centre = "true box and wrist depths" if self._needs_wrist_depths else "true box"
 
     def answer(self, frames: list[Frame]) -> list[Answer]:
         answers = [Answer(np.full_like(frame.labels.joints, np.nan)) for frame in frames]
-        boxes = {
-            at: ColourCrop.about(frame.labels, self.finds_objects)
-            for at, frame in enumerate(frames)
-        }
-        if crops := {at: crop for at, crop in boxes.items() if crop is not None}:
-            outputs = self._network(
-                np.stack([self._input(frames[at], crop) for at, crop in crops.items()])
-            )
-            for row, (at, crop) in enumerate(crops.items()):
-                answers[at] = self._decoded(
-                    {name: each[row] for name, each in outputs.items()}, crop, frames[at].labels
-                )
+        crops = {}
+        for number, frame in enumerate(frames):
+            if (crop := ColourCrop.about(frame.labels, self.finds_objects)) is not None:
+                crops[number] = crop
+        if not crops:
+            return answers
+        inputs = [self._input(frames[number], crop) for number, crop in crops.items()]
+        batch_outputs = self._network(np.stack(inputs))
+        for row, (number, crop) in enumerate(crops.items()):
+            outputs = {name: values[row] for name, values in batch_outputs.items()}
+            answers[number] = self._decode(outputs, crop, frames[number].labels)
         return answers
 
     def _input(self, frame: Frame, crop: ColourCrop) -> np.ndarray:
         image = crop.features(frame.image, self._network.config["crop_size"])
         return with_object(image, _object_number(frame.labels, self._network))
 
-    def _decoded(self, outputs: dict[str, np.ndarray], crop: ColourCrop, labels: Labels) -> Answer:
-        slots, pose = [SIDES.index(side) for side in labels.sides], None
+    def _decode(self, outputs: dict[str, np.ndarray], crop: ColourCrop, labels: Labels) -> Answer:
+        slots = [SIDES.index(side) for side in labels.sides]
         joints = outputs["joints"][slots]
-        if self._needs_depth:
-            joints = _back_projected(
-                joints[..., 2], crop.to_pixels(outputs["pixels"][slots]), labels
-            )
+        if self._needs_wrist_depths:
+            pixels = crop.to_pixels(outputs["pixels"][slots])
+            joints = _back_project(pixels, joints[..., 2], labels)
+        presence = outputs["presence"][slots] > 0 if len(slots) == 2 else None
+        pose = None
         if self.finds_objects:
+            right_wrist = joints[-1, WRIST]
             pose = np.eye(4)
             pose[:3, :3] = outputs["object_rotations"][outputs["object_scores"].argmax()]
-            pose[:3, 3] = outputs["object_position"] + joints[-1, WRIST]
-        return Answer(joints, outputs["presence"][:2] > 0 if len(slots) == 2 else None, pose)
+            pose[:3, 3] = outputs["object_position"] + right_wrist
+        return Answer(joints, presence, pose)
 
 
-def _back_projected(depths: np.ndarray, pixels: np.ndarray, labels: Labels) -> np.ndarray:
-    """Each hand's shape is found at its true wrist depth, but the step between the wrists is the network's own."""
-    true, unproject = labels.joints[:, WRIST, 2], labels.intrinsics.unproject
-    joints = unproject(pixels, depths - depths[:, :1] + true[:, None])
-    if len(joints) == 2 and np.isfinite(true).all():
-        joints[0] += (
-            unproject(pixels[0, WRIST], true[1] + depths[0, WRIST] - depths[1, WRIST])
-            - joints[0, WRIST]
-        )
+def _back_project(pixels: np.ndarray, depths: np.ndarray, labels: Labels) -> np.ndarray:
+    """Returns joints (H, 21, 3) from their pixels and relative depths (H, 21).
+
+    Each hand is back-projected at its true wrist depth. The left is then moved, so that the depth
+    between the two wrists is the network's own.
+    """
+    unproject = labels.intrinsics.unproject
+    true_wrist_depths = labels.joints[:, WRIST, 2]
+    from_wrist = depths - depths[:, WRIST, None]
+    joints = unproject(pixels, from_wrist + true_wrist_depths[:, None])
+    if len(joints) == 2 and np.isfinite(true_wrist_depths).all():
+        left, right = 0, 1
+        left_depth = true_wrist_depths[right] + depths[left, WRIST] - depths[right, WRIST]
+        joints[left] += unproject(pixels[left, WRIST], left_depth) - joints[left, WRIST]
     return joints
 
 
 class DepthMethod:
-    """Without a detector it starts at the true centres, turned as IPNet reads them, and may look again by itself."""
+    """Runs the depth network as the tracker does, from where `guide` says that the hands are.
+
+    The guide is our detector, or else IPNet, which adds a direction to each labelled centre. The
+    estimator may then move its crop by itself.
+    """
 
     is_absolute = True
 
     def __init__(
         self, dataset: Dataset, network: Network, guide: HandDetector | IPNetMethod
     ) -> None:
-        self._dataset, self._network, self._guide = dataset, network, guide
-        self.image, self.finds_objects = dataset.depth, network.config["objects"]
-        self.centre, self._object_trackers = "detector", cache(ObjectTracker)
+        self._dataset = dataset
+        self._network = network
+        self._guide = guide
+        self._object_tracker = cache(ObjectTracker)  # one for each object's name
+        self.image = dataset.depth
+        self.finds_objects = network.config["objects"]
+        self.centre = "detector"
 
     def answer(self, frames: list[Frame]) -> list[Answer]:
-        return list(map(self._answer, frames))
+        return [self._answer(frame) for frame in frames]
 
     def _answer(self, frame: Frame) -> Answer:
-        depth, number = (
-            DepthFrame(frame.image, frame.labels.intrinsics),
-            _object_number(frame.labels, self._network),
-        )
-        hands = self._hands(frame, depth, KeypointEstimator(self._network, number))
-        joints = [
-            np.full((JOINT_COUNT, 3), np.nan) if hand is None else hand.joints for hand in hands
-        ]
-        pose = (
-            self._object(OBJECT_NAMES[number - 1], depth, list(filter(None, hands)))
-            if number
-            else None
-        )
-        return Answer(np.array(list(map(self._dataset.skeleton.from_ours, joints))), None, pose)
+        depth = DepthFrame(frame.image, frame.labels.intrinsics)
+        object_number = _object_number(frame.labels, self._network)
+        hands = self._hands(frame, depth, KeypointEstimator(self._network, object_number))
+        skeleton = self._dataset.skeleton
+        missed = np.full((JOINT_COUNT, 3), np.nan)
+        joints = [skeleton.from_ours(missed if hand is None else hand.joints) for hand in hands]
+        pose = None
+        if object_number:
+            found = [hand for hand in hands if hand is not None]
+            pose = self._object_pose(OBJECT_NAMES[object_number - 1], depth, found)
+        return Answer(np.array(joints), None, pose)
 
-    def _object(self, name: str, depth: DepthFrame, hands: list[Observation]) -> np.ndarray | None:
-        """Refined where the depth confirms it. A benchmark wants an answer even where the tracker would give none."""
+    def _object_pose(
+        self, name: str, depth: DepthFrame, hands: list[Observation]
+    ) -> np.ndarray | None:
+        """Returns the network's pose of the object, refined against the depth.
+
+        If the depth does not confirm it, the tracker would report nothing. A benchmark wants an
+        answer, so the unrefined pose is returned.
+        """
         guesses = next((hand.object_poses for hand in hands if hand.object_poses), ())
         if not guesses:
             return None
-        tracker = self._object_trackers(name)
+        tracker = self._object_tracker(name)
         tracker.reset()
-        held = tracker.update(
-            depth, 0.0, guesses, [fit_hand(hand.joints, hand.side, hand.errors) for hand in hands]
-        )
-        return guesses[0] if held is None else held.pose
+        meshes = [fit_hand(hand.joints, hand.side, hand.errors) for hand in hands]
+        refined = tracker.update(depth, 0.0, guesses, meshes)
+        return guesses[0] if refined is None else refined.pose
 
     def _hands(
         self, frame: Frame, depth: DepthFrame, estimator: KeypointEstimator
     ) -> list[Observation | None]:
+        """Returns an observation, or None, for each of the set's one or two hands."""
         if isinstance(self._guide, HandDetector):
             return detected_hands(self._guide, estimator, depth, self._dataset)
         regions = {}
-        for aim, joints in self._guide.read([frame]):
-            hand = aim.place[1]
-            regions[hand] = Region(
-                aim.crop.centre, wrist_to_knuckle(joints), frame.labels.sides[hand]
-            )
+        for proposal, joints in self._guide.read([frame]):
+            side = frame.labels.sides[proposal.hand]
+            regions[proposal.hand] = Region(proposal.crop.centre, wrist_to_knuckle(joints), side)
         self.centre = f"{self._guide.centre}, for the first look"
-        seen = dict(zip(regions, estimator.estimate(depth, list(regions.values())), strict=True))
-        return [
-            seen[hand] if hand in seen and seen[hand].presence > 0 else None
-            for hand in range(self._dataset.hands)
-        ]
+
+        hands: list[Observation | None] = [None] * self._dataset.hands
+        observations = estimator.estimate(depth, list(regions.values()))
+        for hand, observation in zip(regions, observations, strict=True):
+            if observation.presence > 0:
+                hands[hand] = observation
+        return hands

@@ -1,4 +1,4 @@
-"""The way to run a weights file on a data set."""
+"""Chooses how to run a weights file on a data set."""
 
 from ipnet_ros.datasets.public.dataset import Dataset
 from ipnet_ros.errors import OptionError
@@ -15,6 +15,8 @@ from ipnet_ros.tracking.options import TrackerOptions
 def make_method(
     dataset: Dataset, options: TrackerOptions, use_detector: bool
 ) -> tuple[Method, Network]:
+    """Returns the method for the weights that `options` name, and their network."""
+
     def load(kind: str, given: str = "") -> Network:
         return load_network(weights_path(given, kind), options.device, kind)
 
@@ -27,10 +29,12 @@ def make_method(
         return ColourMethod(dataset, network), network
     if not dataset.has_depth:
         raise OptionError(
-            f"{dataset.title} has no depth images; give --weights of a colour network, or --predictions"
+            f"{dataset.title} has no depth images; give --weights of a colour network, "
+            "or --predictions"
         )
     detector = HandDetector(load("detector", options.detector_weights)) if use_detector else None
     if network.info["kind"] == "ipnet":
         search = None if detector is None else (detector, IPNetEstimator(load("ipnet")))
         return IPNetMethod(dataset, network, search), network
-    return DepthMethod(dataset, network, detector or IPNetMethod(dataset, load("ipnet"))), network
+    guide = detector or IPNetMethod(dataset, load("ipnet"))
+    return DepthMethod(dataset, network, guide), network

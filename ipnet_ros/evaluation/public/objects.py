@@ -1,4 +1,7 @@
-"""MSSD on HO-3D and H2O-3D, by the Keypoint Transformer's protocol."""
+"""Scores object poses on HO-3D and H2O-3D, by the Keypoint Transformer's protocol.
+
+The error is MSSD, the maximum symmetry-aware surface distance.
+"""
 
 from collections import defaultdict
 from typing import Any
@@ -12,43 +15,51 @@ from ipnet_ros.objects.models import load_object
 from ipnet_ros.objects.mssd import mssd
 
 _MASK_SIZE = 128
+_RIGHT_HAND = -1  # It is the last, whether a set has one hand or two.
 
 
 def score_objects(dataset: Dataset, poses: Poses) -> dict[str, Any]:
-    """Each pose counts from its own right wrist."""
-    distances, frames = defaultdict(list), 0
+    """Returns the share of objects found, and their mean MSSD in mm, overall and by object.
+
+    Poses are compared relative to the right wrist: the predicted one, and the true one.
+    """
+    errors_by_object = defaultdict(list)
+    frames = 0
     for index in range(len(dataset)):
         labels = dataset.labels(index)
-        name, wrists = (
-            object_name(labels.object),
-            (poses.joints[index, -1, WRIST], labels.joints[-1, WRIST]),
-        )
+        name = object_name(labels.object)
         if labels.object is None or name is None or not _is_scored(dataset, index, labels, name):
             continue
         frames += 1
-        if index in poses.objects and np.isfinite(wrists).all():
+        wrist_shift = labels.joints[_RIGHT_HAND, WRIST] - poses.joints[index, _RIGHT_HAND, WRIST]
+        if index in poses.objects and np.isfinite(wrist_shift).all():
             estimate = poses.objects[index].copy()
-            estimate[:3, 3] += wrists[1] - wrists[0]
-            distances[name].append(1000 * mssd(load_object(name), estimate, labels.object.pose))
-    found = [distance for each in distances.values() for distance in each]
+            estimate[:3, 3] += wrist_shift
+            error_m = mssd(load_object(name), estimate, labels.object.pose)
+            errors_by_object[name].append(1000 * error_m)
+
+    all_errors = [error for errors in errors_by_object.values() for error in errors]
     figures: dict[str, Any] = {
         "object_frames": frames,
-        "objects_found": len(found) / max(frames, 1),
+        "objects_found": len(all_errors) / max(frames, 1),
     }
-    if found:
-        by_object = {name: float(np.mean(each)) for name, each in sorted(distances.items())}
-        figures |= {"mssd_mm": float(np.mean(found)), "object_mssd_mm": by_object}
+    if all_errors:
+        figures["mssd_mm"] = float(np.mean(all_errors))
+        figures["object_mssd_mm"] = {
+            name: float(np.mean(errors)) for name, errors in sorted(errors_by_object.items())
+        }
     return figures
 
 
 def _is_scored(dataset: Dataset, index: int, labels: Labels, name: str) -> bool:
-    """H2O-3D leaves out its sugar box, and any object that is all but hidden."""
+    """Whether a frame's object counts. H2O-3D leaves out its sugar box, and hidden objects."""
     if dataset.hands == 1:
         return True
-    mask, crop = dataset.object_mask(index), ColourCrop.about(labels, with_object=True)
+    crop = ColourCrop.about(labels, with_object=True)
     if name == "sugar_box" or crop is None:
         return False
-    return (
-        mask is None
-        or crop.cut_mask(mask, dataset.colour(index).shape, _MASK_SIZE).mean() >= LEAST_OBJECT_SHARE
-    )
+    mask = dataset.object_mask(index)
+    if mask is None:
+        return True
+    share = crop.cut_mask(mask, dataset.colour(index).shape, _MASK_SIZE).mean()
+    return share >= LEAST_OBJECT_SHARE
