@@ -4,12 +4,13 @@ import signal
 import numpy as np
 import pytest
 from support.adapting import LENS, gestures
+from support.commands import run
 from support.recordings import camera_messages, write_bag, write_folder
 from support.tiny_networks import tiny_network
 
 from ipnet_ros import HandTracker
-from ipnet_ros.cli.main import main
 from ipnet_ros.runtime.export import export_network
+from ipnet_ros.runtime.torch_runner import restore_network
 from ipnet_ros.runtime.weights import read_weights
 from ipnet_ros.tracking.estimator_choice import weights_path
 from ipnet_ros.training import loop
@@ -20,9 +21,7 @@ SHIPPED = weights_path("", "ipnet")
 
 
 def adapt(*arguments):
-    with pytest.raises(SystemExit) as ending:
-        main(["adapt", *map(str, arguments), "--device", "cpu", "--threads", "1"])
-    return ending.value.code
+    return run("adapt", *arguments, "--device", "cpu", "--threads", 1)
 
 
 @pytest.fixture
@@ -31,7 +30,7 @@ def depths():
 
 
 @pytest.fixture
-def in_miniature(monkeypatch):
+def in_miniature(monkeypatch, quick_export):
     for name, value in {"LEAST_SAMPLES": 15, "BLOCK": 5, "BLOCK_MARGIN": 1}.items():
         monkeypatch.setattr(hand_samples, name, value)
     monkeypatch.setattr(sensor_fit, "GENERATIONS", 1)
@@ -39,23 +38,41 @@ def in_miniature(monkeypatch):
     monkeypatch.setitem(steps.RECIPE, "batch_size", 16)
 
 
-def test_ctrl_c_in_training_still_gives_weights_that_track(
-    tmp_path, depths, in_miniature, monkeypatch, capsys
-):
-    step, residuals = Learner.step, steps.held_out_residuals
-    monkeypatch.setattr(
-        Learner, "step", lambda *arguments: signal.raise_signal(signal.SIGINT) or step(*arguments)
-    )
-    # One step cannot be counted on to improve anything.
-    monkeypatch.setattr(
-        steps, "held_out_residuals", lambda *arguments: sorted(residuals(*arguments), reverse=True)
-    )
-    output = tmp_path / "mine.safetensors"
-    assert adapt(write_folder(tmp_path / "in", depths, LENS), "-o", output, "--json") == 130
+@pytest.fixture
+def stale_weights(tmp_path_factory):
+    """The shipped network, made some millimetres worse by wrong batch statistics.
 
-    figures, weights = json.loads(capsys.readouterr().out), read_weights(output)
+    One step cannot be counted on to improve good weights, but any export renews the statistics.
+    """
+    weights = read_weights(SHIPPED)
+    network = restore_network(weights)
+    for name, statistic in network.stages.named_buffers():
+        if name.endswith("running_var"):
+            statistic *= 0.6
+    path = tmp_path_factory.mktemp("stale") / "weights.safetensors"
+    export_network(network, path, weights.info.samples_seen)
+    return path
+
+
+def test_ctrl_c_in_training_still_gives_better_weights_that_track(
+    tmp_path, depths, in_miniature, stale_weights, monkeypatch, capsys
+):
+    step = Learner.step
+
+    def interrupted_step(*arguments):
+        signal.raise_signal(signal.SIGINT)
+        return step(*arguments)
+
+    monkeypatch.setattr(Learner, "step", interrupted_step)
+    recording = write_folder(tmp_path / "in", depths, LENS)
+    output = tmp_path / "mine.safetensors"
+    assert adapt(recording, "-o", output, "--weights", stale_weights, "--json") == 130
+
+    figures = json.loads(capsys.readouterr().out)
+    weights = read_weights(output)
     assert (figures["samples"], figures["finished"]) == (16, False)
-    assert figures["misfit_before_mm"] < 6
+    assert figures["improved"]
+    assert figures["misfit_after_mm"] < min(figures["misfit_before_mm"], 6)
     assert weights.fast_graph
     assert weights.info.samples_seen == read_weights(SHIPPED).info.samples_seen + 16
     tracker, (image, truth) = HandTracker(device="cpu", weights=output), gestures()[0]
