@@ -1,6 +1,7 @@
-"""Runs `ipnet adapt` on one recording from a camera unlike those in training, and measures true error on a second.
+"""Measures how much `ipnet adapt` helps on a simulated camera unlike those in training.
 
-The camera and both recordings are fixed: they were committed before the method was written, and may only get harder.
+It adapts on one recording, and measures the true error on a second. The camera and the recordings
+are fixed, so that the method cannot be tuned to them. They may only get harder.
 """
 
 import json
@@ -33,103 +34,116 @@ from ipnet_ros.simulation.scenes.random_scenes import room
 from ipnet_ros.simulation.scenes.scene import Scene, Viewpoint
 from ipnet_ros.simulation.scenes.solids import FIRST_HAND, FOREARM
 
-SECONDS, SECONDS_PER_POSE = 60, 1.2
-WRIST = np.array([0.33, -0.17, -0.03])
+SECONDS = 60
+SECONDS_PER_POSE = 1.2
+WRIST = np.array([0.33, -0.17, -0.03])  # the middle of its path; the person faces +x, and z is up
 
 
 class SmallTimeOfFlight:
-    """A pocket continuous-wave camera at a high frame rate with its filters off, modelled from the light up.
+    """A small continuous-wave camera with its filters off, modelled by the light that it receives.
 
-    Training's time-of-flight sensors have at most 1 mm of noise at 0.5 m, whatever the surface, and no stray light.
-    Here each pixel sums the light that reaches it, so edges mix near and far, stray light bends dim surfaces towards
-    bright ones, and noise grows as the light fades.
+    Training's time-of-flight sensors have at most 1 mm of noise at 0.5 m on any surface, and no
+    stray light. Here each pixel sums the light that reaches it. So edges mix near and far, stray
+    light pulls dim surfaces towards bright ones, and noise grows as the light fades.
     """
 
     intrinsics = Intrinsics(210, 210, 111.5, 85, 224, 171)
     RAYS_PER_SIDE = 2
     RADIANS_PER_METRE = 4 * math.pi * 60e6 / 299_792_458
-    LENS_BLUR_PIXELS, STRAY_PIXELS, STRAY_SHARE = 0.5, 12.0, 0.05
+    LENS_BLUR_PIXELS = 0.5
+    STRAY_PIXELS = 12.0
+    STRAY_SHARE = 0.05
     NOISE_M = 0.005  # on skin that faces the camera at 0.5 m
     MOST_NOISE_M = 0.04  # beyond which the camera reports nothing
     CLOTH_ALBEDO = 0.6  # as a share of skin's
 
     def capture(self, scene: Scene, viewpoint: Viewpoint, rng: np.random.Generator) -> np.ndarray:
-        lens, rays = self.intrinsics, self.RAYS_PER_SIDE
-        width, height, focal = rays * lens.width, rays * lens.height, rays * lens.fx
-        fine = Intrinsics(focal, focal, (width - 1) / 2, (height - 1) / 2)
-        z, labels, _ = scene.render(viewpoint, fine, width, height)
-        facing = np.maximum(1 / np.sqrt(1 + (np.hypot(*np.gradient(z)) * focal / z) ** 2), 0.15)
+        """Returns a depth image in 16-bit millimetres."""
+        size = (self.intrinsics.width, self.intrinsics.height)
+        rays = self.RAYS_PER_SIDE
+        width, height = rays * size[0], rays * size[1]
+        focal = rays * self.intrinsics.fx
+        supersampled = Intrinsics(focal, focal, (width - 1) / 2, (height - 1) / 2)
+        z, labels, _ = scene.render(viewpoint, supersampled, width, height)
+
+        # The light that each ray returns, by Lambert's law and the inverse square.
+        slope = np.hypot(*np.gradient(z)) * focal / z
+        facing = np.maximum(1 / np.sqrt(1 + slope**2), 0.15)
         albedo = np.where((labels == FOREARM) | (labels == FIRST_HAND), 1.0, self.CLOTH_ALBEDO)
-        light, phase = albedo * facing * (0.5 / z) ** 2, self.RADIANS_PER_METRE * z
-        returns = np.dstack(
-            [light * np.cos(phase), light * np.sin(phase), light, light * z]
-        ).astype(np.float32)
-        returns = cv2.GaussianBlur(returns, None, rays * self.LENS_BLUR_PIXELS)
-        returns = cv2.resize(returns, (lens.width, lens.height), interpolation=cv2.INTER_AREA)
-        wave = returns[..., :2] + self.STRAY_SHARE * cv2.GaussianBlur(
-            returns[..., :2], None, self.STRAY_PIXELS
-        )
-        wave = (wave + rng.normal(0, self.NOISE_M * self.RADIANS_PER_METRE, wave.shape)) @ (1, 1j)
-        # A second frequency would tell which turn of the phase is meant; the mean distance stands in for it.
-        rough = returns[..., 3] / returns[..., 2]
-        depth = (
-            rough
-            + np.angle(wave * np.exp(-1j * self.RADIANS_PER_METRE * rough)) / self.RADIANS_PER_METRE
-        )
-        depth[np.abs(wave) < self.NOISE_M / self.MOST_NOISE_M] = 0
+        light = albedo * facing * (0.5 / z) ** 2
+        phase = self.RADIANS_PER_METRE * z
+
+        # Each pixel sums its rays, through a lens that blurs a little and scatters a little.
+        returns = np.dstack([light * np.cos(phase), light * np.sin(phase), light, light * z])
+        returns = cv2.GaussianBlur(returns.astype(np.float32), None, rays * self.LENS_BLUR_PIXELS)
+        returns = cv2.resize(returns, size, interpolation=cv2.INTER_AREA)
+        direct, total_light, weighted_depth = returns[..., :2], returns[..., 2], returns[..., 3]
+        signal = direct + self.STRAY_SHARE * cv2.GaussianBlur(direct, None, self.STRAY_PIXELS)
+        signal = signal + rng.normal(0, self.NOISE_M * self.RADIANS_PER_METRE, signal.shape)
+        phasor = signal @ (1, 1j)
+
+        # A real camera unwraps the phase with a second frequency. The mean depth stands in for it.
+        rough = weighted_depth / total_light
+        phase_error = np.angle(phasor * np.exp(-1j * self.RADIANS_PER_METRE * rough))
+        depth = rough + phase_error / self.RADIANS_PER_METRE
+        depth[np.abs(phasor) < self.NOISE_M / self.MOST_NOISE_M] = 0
         return np.rint(1000 * depth.clip(0)).astype(np.uint16)
 
 
 class Take(NamedTuple):
-    person: int
+    """One recording."""
+
+    person: int  # seeds the hand's shape, the clothes and the body
     motion: int  # seeds the poses, the arm's path, the room and the noise
-    camera_at: tuple[
-        float, float, float
-    ]  # from the middle of the hand's path; the person faces +x, and z is up
+    camera_at: tuple[float, float, float]  # from the middle of the hand's path
 
 
-FIRST, SECOND = Take(1, 1, (0.5, 0.0, 0.05)), Take(1, 2, (0.42, 0.2, 0.25))
+FIRST = Take(person=1, motion=1, camera_at=(0.5, 0.0, 0.05))
+SECOND = Take(person=1, motion=2, camera_at=(0.42, 0.2, 0.25))
 
 
 def frames(camera: SmallTimeOfFlight, take: Take) -> Iterator[tuple[np.ndarray, HandState]]:
-    """A right hand that goes from one random pose to the next while the arm wanders and the wrist turns."""
-    model, person = load_hand_model(), np.random.default_rng([50, take.person])
-    shape, clothes = person.standard_normal(model.shape_count), Clothes.random(person)
+    """Yields each depth image and its true hand, which changes pose as the arm wanders."""
+    model = load_hand_model()
+    person_rng = np.random.default_rng([50, take.person])
+    shape = person_rng.standard_normal(model.shape_count)
+    clothes = Clothes.random(person_rng)
     rng = np.random.default_rng([51, take.motion])
-    periods, phases = rng.uniform(4, 11, 6), rng.uniform(0, 2 * math.pi, 6)
+    periods = rng.uniform(4, 11, 6)
+    phases = rng.uniform(0, 2 * math.pi, 6)
     solids = np.vstack([body(take.person), tucked_arm("left"), room(rng, [])])
-    solids = solids[solids[:, 3] < 0.25]  # Nothing may stand between the camera and the hand.
+    centre_x = solids[:, 3]
+    solids = solids[centre_x < 0.25]  # Nothing may stand between the camera and the hand.
     target = WRIST + np.array([0.04, 0.02, 0.06])
     viewpoint = Viewpoint.looking_at(target, target + take.camera_at)
 
     @cache
     def pose(number: int) -> np.ndarray:
-        return random_pose(
-            np.random.default_rng([52, take.motion, number]), model.rest_joints(shape)
-        )
+        pose_rng = np.random.default_rng([52, take.motion, number])
+        return random_pose(pose_rng, model.rest_joints(shape))
 
     for number in range(SECONDS * FPS):
+        # Each pose is held for half of its time, and then eases into the next.
         step, part = divmod(number / FPS / SECONDS_PER_POSE, 1)
-        angles = pose(int(step)) + math.sin(math.pi * max(part - 0.5, 0)) ** 2 * (
-            pose(int(step) + 1) - pose(int(step))
-        )
+        current, following = pose(int(step)), pose(int(step) + 1)
+        blend = math.sin(math.pi * max(part - 0.5, 0)) ** 2
+        angles = current + blend * (following - current)
+
         *shift, roll, flexion, deviation = np.sin(2 * math.pi * number / FPS / periods + phases)
         wrist = WRIST + np.multiply(shift, (0.08, 0.06, 0.04))
         forearm = forearm_frame(wrist, 0.35) @ turn(0, -0.5 + 1.2 * roll)
-        arm = make_arm(
-            "right", wrist, forearm, (-0.4 + 0.45 * flexion, 0.25 * deviation), shape, 1.0, clothes
-        )
-        arm = arm.posed(angles)
-        yield (
-            camera.capture(Scene((arm,), solids), viewpoint, rng),
-            viewpoint.hand_in_camera(arm.hand),
-        )
+        wrist_angles = (-0.4 + 0.45 * flexion, 0.25 * deviation)
+        arm = make_arm("right", wrist, forearm, wrist_angles, shape, 1.0, clothes).posed(angles)
+        depth = camera.capture(Scene((arm,), solids), viewpoint, rng)
+        yield depth, viewpoint.hand_in_camera(arm.hand)
 
 
 def true_error(
     weights: Path | None, lens: Intrinsics, truth: list[tuple[np.ndarray, HandState]]
 ) -> dict[str, float]:
-    tracker, errors = HandTracker(device="cpu", weights=weights), []
+    """Tracks a recording, and returns the share of frames found and the errors on those."""
+    tracker = HandTracker(device="cpu", weights=weights)
+    errors = []
     for number, (depth, hand) in enumerate(truth):
         if found := match(tracker.track(depth, lens, number / FPS), hand):
             errors.append(1000 * np.linalg.norm(found.joints - hand.joints, axis=1))
@@ -140,46 +154,49 @@ def true_error(
     }
 
 
+def adapt(recording: Path, output: Path, weights: Path | None, samples: int | None) -> dict:
+    """Runs `ipnet adapt` in a process of its own, and returns its times and its figures."""
+    command = [sys.executable, "-m", "ipnet_ros.cli.main", "adapt", recording, "-o", output]
+    command += ["--device", "cpu", "--json"]
+    if weights:
+        command += ["--weights", weights]
+    if samples:
+        command += ["--samples", str(samples)]
+    began = time.monotonic()
+    printed = subprocess.run(command, check=True, stdout=subprocess.PIPE).stdout
+    usage = resource.getrusage(resource.RUSAGE_CHILDREN)
+    return {
+        "wall_minutes": (time.monotonic() - began) / 60,
+        "cpu_minutes": (usage.ru_utime + usage.ru_stime) / 60,
+        **json.loads(printed),
+    }
+
+
 def main(
     weights: Path | None = None,
     samples: int | None = None,
     keep: Path | None = None,
     as_json: AsJson = False,
 ) -> None:
-    """With --samples the run is bounded by work alone, for a busy machine. --keep names a file for the new weights."""
+    """--samples bounds the training by work rather than time. --keep saves the new weights."""
     camera = SmallTimeOfFlight()
     with tempfile.TemporaryDirectory() as folder:
-        recording, adapted = Path(folder, "first"), keep or Path(folder, "adapted.safetensors")
+        recording = Path(folder, "first")
+        adapted = keep or Path(folder, "adapted.safetensors")
         writer = FolderWriter(recording, camera.intrinsics)
         for depth, _ in frames(camera, FIRST):
             writer.write(depth)
-        command = [
-            sys.executable,
-            "-m",
-            "ipnet_ros.cli.main",
-            "adapt",
-            recording,
-            "-o",
-            adapted,
-            "--json",
-        ]
-        command += ["--device", "cpu"] + (["--weights", weights] if weights else [])
-        command += ["--samples", str(samples)] if samples else []
-        began = time.monotonic()
-        report = json.loads(subprocess.run(command, check=True, stdout=subprocess.PIPE).stdout)
-        wall, usage = time.monotonic() - began, resource.getrusage(resource.RUSAGE_CHILDREN)
+        report = adapt(recording, adapted, weights, samples)
         second = list(frames(camera, SECOND))
-        before, after = (true_error(each, camera.intrinsics, second) for each in (weights, adapted))
-    figures = {
-        f"{name}_{when}": row[name]
-        for name in before
-        for when, row in (("before", before), ("after", after))
-    }
-    times = {"wall_minutes": wall / 60, "cpu_minutes": (usage.ru_utime + usage.ru_stime) / 60}
-    print_figures(
-        {**figures, "error_cut": 1 - after["error_mm"] / before["error_mm"], **times, **report},
-        as_json,
-    )
+        before = true_error(weights, camera.intrinsics, second)
+        after = true_error(adapted, camera.intrinsics, second)
+
+    figures = {}
+    for name in before:
+        figures[f"{name}_before"] = before[name]
+        figures[f"{name}_after"] = after[name]
+    figures["error_cut"] = 1 - after["error_mm"] / before["error_mm"]
+    print_figures(figures | report, as_json)
 
 
 if __name__ == "__main__":

@@ -1,4 +1,6 @@
-"""Can IPNet learn 8 simulated samples by heart, and does every parameter take part? Exits with 1 if not.
+"""Checks that IPNet can overfit 8 simulated samples, and that every parameter gets a gradient.
+
+The exit status is 1 if either fails.
 
 python benchmarks/overfit.py paper
 python benchmarks/overfit.py paper --config '{"backbone": "resnet18"}'
@@ -18,11 +20,12 @@ from ipnet_ros.training.learner import Learner
 from ipnet_ros.training.start import PRESETS
 from ipnet_ros.training.task_choice import make_task
 
-SAMPLES, WARM_UP = 8, 30
-JUDGED = ("image_mm", "stage")
+SAMPLES = 8
+WARM_UP_STEPS = 30
+JUDGED = ("image_mm", "stage")  # Figures whose names start so must end below the limit.
 
 
-def main():
+def parse_arguments():
     parser = argparse.ArgumentParser(
         description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
     )
@@ -32,56 +35,58 @@ def main():
     parser.add_argument("--rate", type=float, help="by default the recipe's; it falls to zero")
     parser.add_argument("--limit", type=float, default=3.0, help="in millimetres")
     parser.add_argument("--device", default="auto")
-    arguments = parser.parse_args()
+    return parser.parse_args()
 
-    recipe, device = PRESETS[arguments.network], resolve_device(arguments.device)
+
+def fixed_batch(task, device):
+    """Returns the first samples in which the whole pose counts, as one batch."""
+    usable = (sample for sample in map(task.sample, count()) if sample["pose_weight"] == 1)
+    samples = list(islice(usable, SAMPLES))
+    return {
+        name: torch.tensor(np.array([sample[name] for sample in samples]), device=device)
+        for name in samples[0]
+    }
+
+
+def main():
+    arguments = parse_arguments()
+    recipe = PRESETS[arguments.network]
+    device = resolve_device(arguments.device)
     torch.manual_seed(0)
     network = build_network(recipe.network, {**recipe.config, **arguments.config})
     task = make_task(network.config, recipe)
-    samples = list(
-        islice((each for each in map(task.sample, count()) if each["pose_weight"] == 1), SAMPLES)
-    )
-    batch = {
-        name: torch.tensor(np.array([each[name] for each in samples]), device=device)
-        for name in samples[0]
-    }
+    batch = fixed_batch(task, device)
     learner = Learner(network, task, recipe, device)
 
-    idle = dict(network.named_parameters())
+    peak_rate = arguments.rate or recipe.rate
+    without_gradient = dict(network.named_parameters())
     for step in range(arguments.steps):
-        rate = (
-            (arguments.rate or recipe.rate)
-            * min((step + 1) / WARM_UP, 1)
-            * (1 - step / arguments.steps)
-        )
-        figures = learner.step(batch, rate) or {}
+        warmup = min((step + 1) / WARM_UP_STEPS, 1)
+        decay = 1 - step / arguments.steps
+        figures = learner.step(batch, peak_rate * warmup * decay) or {}
         if step % 10 == 0:
-            idle = {
-                name: each
-                for name, each in idle.items()
-                if each.grad is None or not each.grad.any()
+            without_gradient = {
+                name: parameter
+                for name, parameter in without_gradient.items()
+                if parameter.grad is None or not parameter.grad.any()
             }
         if step % 100 == 0:
             print(step, rounded(figures), file=sys.stderr, flush=True)
 
     with torch.no_grad():
-        figures = rounded(
-            task.score(task.predict(learner.settled_average([batch]), batch), batch)[1]
-        )
-    size = sum(each.numel() for each in network.parameters())
-    print(
-        json.dumps(
-            {
-                "steps": arguments.steps,
-                "parameters": size,
-                **figures,
-                "without_gradient": list(idle),
-            }
-        )
-    )
-    return bool(idle) or not all(
-        value < arguments.limit for name, value in figures.items() if name.startswith(JUDGED)
-    )
+        prediction = task.predict(learner.settled_average([batch]), batch)
+        _, figures = task.score(prediction, batch)
+    errors_mm = rounded(figures)
+    report = {
+        "steps": arguments.steps,
+        "parameters": sum(parameter.numel() for parameter in network.parameters()),
+        **errors_mm,
+        "without_gradient": list(without_gradient),
+    }
+    print(json.dumps(report))
+    judged = [error for name, error in errors_mm.items() if name.startswith(JUDGED)]
+    has_overfitted = all(error < arguments.limit for error in judged)
+    return 0 if has_overfitted and not without_gradient else 1
 
 
 def rounded(figures):

@@ -1,4 +1,4 @@
-"""Shows that each variant of the Keypoint Transformer can learn 8 simulated scenes of two hands and an object by heart.
+"""Shows that each variant of the Keypoint Transformer can overfit 8 simulated scenes.
 
 python benchmarks/overfit_two_hands.py [--steps N] [--backbone-steps N] [VARIANT ...]
 """
@@ -13,11 +13,14 @@ import torch
 from ipnet_ros.datasets.simulated_pairs import pair_sample
 from ipnet_ros.networks.keypoint_transformer.config import PAPER, KeypointTransformerConfig
 from ipnet_ros.networks.keypoint_transformer.network import KeypointTransformer
+from ipnet_ros.networks.keypoint_transformer.published import BINS
 from ipnet_ros.runtime import resolve_device
 from ipnet_ros.training.keypoint_task import KeypointTask
 from ipnet_ros.training.learner import Learner
 from ipnet_ros.training.options import Recipe
 
+SAMPLES = 8
+WARM_UP_STEPS = 20
 SMALL = KeypointTransformerConfig()
 BASELINE = replace(SMALL, representation="2.5d", objects=False)
 VARIANTS = {
@@ -34,14 +37,16 @@ VARIANTS = {
 }
 
 
-def eight_samples(config: KeypointTransformerConfig, device: str) -> dict[str, torch.Tensor]:
-    samples = (pair_sample(index, config.crop_size, config.heatmap_size) for index in count(0, 8))
-    whole = (
-        s
-        for s in samples
-        if s["present"].all() and s["object_present"] and np.abs(s["pixels"]).max() < 1
-    )
-    chosen = list(islice(whole, 8))
+def fixed_batch(config: KeypointTransformerConfig, device: str) -> dict[str, torch.Tensor]:
+    """Returns one view each of the first scenes that show two whole hands and an object."""
+
+    def shows_everything(sample: dict[str, np.ndarray]) -> bool:
+        is_inside = np.abs(sample["pixels"]).max() < 1
+        return sample["present"].all() and sample["object_present"] and is_inside
+
+    indices = count(0, 8)  # Each scene has eight views.
+    samples = (pair_sample(index, config.crop_size, config.heatmap_size) for index in indices)
+    chosen = list(islice(filter(shows_everything, samples), SAMPLES))
     batch = {
         name: torch.tensor(np.array([sample[name] for sample in chosen]), device=device)
         for name in chosen[0]
@@ -54,36 +59,36 @@ def eight_samples(config: KeypointTransformerConfig, device: str) -> dict[str, t
 def overfit(
     config: KeypointTransformerConfig, steps: int, backbone_steps: int | None, device: str
 ) -> str:
+    """Trains on one batch, and returns a line with the network's size and its final errors."""
     torch.manual_seed(0)
-    task, batch = KeypointTask(config), eight_samples(config, device)
-    network = KeypointTransformer(
-        replace(config, dropout=0.0)
-    )  # Dropout is there to prevent just this.
+    task = KeypointTask(config)
+    batch = fixed_batch(config, device)
+    network = KeypointTransformer(replace(config, dropout=0.0))  # Dropout hinders overfitting.
     learner = Learner(network, task, Recipe(), device)
+    peak_rate = 0.003 if config.pre_norm else 0.001
     for step in range(steps):
         if step == backbone_steps:
             network.backbone.requires_grad_(False)
             learner = Learner(network, task, Recipe(), device)
-        learner.step(
-            batch,
-            (0.003 if config.pre_norm else 0.001) * min((step + 1) / 20, 1, 2 * (1 - step / steps)),
-        )
+        warmup = (step + 1) / WARM_UP_STEPS
+        decay = 2 * (1 - step / steps)  # over the second half
+        learner.step(batch, peak_rate * min(warmup, 1, decay))
+
     with torch.no_grad():
         prediction = task.predict(network.eval(), batch)
-        figures = task.score(prediction, batch)[1]
-    shown = {
-        name: figures[name] for name in ("relative_mm", "mrrpe_mm", "corners_mm") if name in figures
-    }
-    if (
-        config.representation == "2.5d"
-    ):  # Its millimetres include the error of a weak-perspective camera.
-        misses = prediction.outputs["joints"] - batch["joints"]
-        shown["depth_mm"] = 1000 * (misses - misses[:, :, :1])[..., 2].abs().mean()
-        shown["pixels"] = 64 * (prediction.outputs["pixels"] - batch["pixels"]).norm(dim=-1).mean()
-    parameters = sum(parameter.numel() for parameter in network.parameters())
-    return f"{parameters / 1e6:5.1f} M  " + "  ".join(
-        f"{name} {value:.2f}" for name, value in shown.items()
-    )
+        _, figures = task.score(prediction, batch)
+    names = ("relative_mm", "mrrpe_mm", "corners_mm")
+    shown = {name: figures[name] for name in names if name in figures}
+    if config.representation == "2.5d":
+        # Its millimetres include a weak-perspective camera's error, so its own outputs are shown.
+        errors = prediction.outputs["joints"] - batch["joints"]
+        from_wrist = errors - errors[:, :, :1]
+        pixel_errors = prediction.outputs["pixels"] - batch["pixels"]
+        shown["depth_mm"] = 1000 * from_wrist[..., 2].abs().mean()
+        shown["pixels"] = BINS / 2 * pixel_errors.norm(dim=-1).mean()
+    millions = sum(parameter.numel() for parameter in network.parameters()) / 1e6
+    columns = [f"{name} {value:.2f}" for name, value in shown.items()]
+    return "  ".join([f"{millions:5.1f} M", *columns])
 
 
 def main() -> None:
@@ -95,7 +100,8 @@ def main() -> None:
         type=int,
         help="freeze the image network after so many steps, to save time",
     )
-    arguments, device = parser.parse_args(), resolve_device("auto")
+    arguments = parser.parse_args()
+    device = resolve_device("auto")
     for name in arguments.variants:
         figures = overfit(VARIANTS[name], arguments.steps, arguments.backbone_steps, device)
         print(f"{name:12}{figures}", flush=True)

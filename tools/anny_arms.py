@@ -18,7 +18,10 @@ ARM_BONES = ("upperarm02", "lowerarm", "wrist", "metacarpal", "finger")
 
 
 def load_arms(cache: Path) -> dict[str, np.ndarray]:
-    """`vertices` and bone `heads` per person, with the shared `faces`, `weights` and `bones`; anny takes minutes."""
+    """Returns each person's `vertices` and bone `heads`, and the `faces`, `weights` and `bones`.
+
+    Sampling takes minutes, so the result is kept in the file `cache`.
+    """
     if not cache.exists():
         np.savez(cache, **_sample_arms())
     return dict(np.load(cache))
@@ -53,10 +56,12 @@ def _sample_arms() -> dict[str, np.ndarray]:
     people = body.get_rest_model(
         body.get_phenotype_blendshape_coefficients(**phenotypes, local_changes=changes)
     )
+    arm_faces = faces[on_arm[faces].all(axis=1)]
+    index_in_arm = np.cumsum(on_arm) - 1
     return {
         "vertices": people["rest_vertices"].numpy()[:, on_arm],
         "heads": people["rest_bone_heads"].numpy()[:, bones],
-        "faces": (np.cumsum(on_arm) - 1)[faces[on_arm[faces].all(axis=1)]],
+        "faces": index_in_arm[arm_faces],
         "weights": weights[on_arm],
         "bones": np.array([body.bone_labels[bone].removesuffix(".R") for bone in bones]),
     }

@@ -37,101 +37,111 @@ from ipnet_ros.hand.model import FIRST_HINGE_BONE, FOREARM_BONE, HALF_WRIST_BONE
 
 SHAPES = 12
 LENGTH_DEVIATION = 12 * MM
-# MakeHuman's hand is leaner than most people's, so flesh is added: all over, on each finger, and in pads.
-FLESH, FLESH_DEVIATION = 0.6 * MM, 0.7 * MM
+# MakeHuman's hand is leaner than most, so flesh is added: all over, on each finger, and in pads.
+FLESH = 0.6 * MM
+FLESH_DEVIATION = 0.7 * MM
 FINGER_FLESH = MM * np.array([1.4, 0.6, 0.6, 0.7, 0.7])
 PADS = (  # Centre, radii and thickness in mm.
     ((84, -3, -16), (15, 38, 11), 2.5),  # Under the knuckles.
     ((36, 22, -25), (22, 16, 13), 3.0),  # The thumb's ball.
     ((38, -28, -20), (28, 13, 14), 2.0),  # The heel under the little finger.
 )
-# The thumb's web is a deep, folded notch that turns inside out when skinned, so it is smoothed and drawn out.
-WEB, WEB_RADII, WEB_PULL = MM * np.array([[63, 37, -5], [15, 11, 16], [5, 3, 0]])
+# The thumb's web is a deep fold that turns inside out when skinned, so it is smoothed and pulled.
+WEB = MM * np.array([63, 37, -5])
+WEB_RADII = MM * np.array([15, 11, 16])
+WEB_PULL = MM * np.array([5, 3, 0])
 # MakeHuman's knuckle pivots lie almost at the webs.
 KNUCKLE_SETBACKS = MM * np.array([7.0, 3.0, 5.0, 7.0])
 HAND_ENDS_AT = -16 * MM
-BASES = [1, 5, 9, 13, 17]
+COMMON_PALM_LENGTH = 101 * MM
+BASES = [1, 5, 9, 13, 17]  # the first joint of each finger
+TIPS = slice(4, None, 4)
+BEFORE_TIPS = slice(3, None, 4)
 UP = np.array([0.0, 0.0, 1.0])
 
 
 class Arms(NamedTuple):
-    """MakeHuman's arms in their own relaxed pose, each scaled to a common size, in the wrist frame."""
+    """MakeHuman's arms in their own relaxed pose, scaled to one size, in the wrist frame."""
 
     vertices: np.ndarray  # (people, V, 3)
     sizes: np.ndarray  # (people,) in standard deviations
     faces: np.ndarray
-    on_finger: np.ndarray  # (V, 5)
+    on_finger: np.ndarray  # (V, 5): how much each vertex is on the free part of each finger
     heads: dict[str, np.ndarray]  # MakeHuman's mean pivots
 
 
 def aligned_arms(sampled: dict[str, np.ndarray]) -> Arms:
-    bones, heads = sampled["bones"].tolist(), sampled["heads"]
+    """Brings the arms that `load_arms` gives into one frame and to one size, and crops them."""
+    bones = sampled["bones"].tolist()
     wrist, index, middle, little = (
-        heads[:, bones.index(name)] for name in ("wrist", *(f"finger{n}-1" for n in "235"))
+        sampled["heads"][:, bones.index(name)]
+        for name in ("wrist", "finger2-1", "finger3-1", "finger5-1")
     )
     frames = frame_along(middle - wrist, np.cross(middle - wrist, index - little))
     sizes = np.linalg.norm(middle - wrist, axis=1)
-    to_common = frames * (101 * MM / sizes)[:, None, None]
-    vertices, heads = (
-        (sampled["vertices"] - wrist[:, None]) @ to_common,
-        (heads - wrist[:, None]) @ to_common,
-    )
+    to_common = frames * (COMMON_PALM_LENGTH / sizes)[:, None, None]
+    vertices = (sampled["vertices"] - wrist[:, None]) @ to_common
+    heads = (sampled["heads"] - wrist[:, None]) @ to_common
     pivots = dict(zip(bones, heads.mean(axis=0), strict=True))
 
-    # MakeHuman's wrist pivot lies up the forearm from the crease, and its knuckles lie towards the back of the hand.
-    origin = section_centre(
-        vertices.mean(axis=0), sampled["faces"], np.array([5 * MM, 0.0, 0.0]), np.eye(3)
-    )
+    # MakeHuman's wrist pivot lies up the forearm from the crease, and its knuckles lie towards the
+    # back of the hand, so the frame is moved to MANO's.
+    crease = np.array([5 * MM, 0.0, 0.0])
+    origin = section_centre(vertices.mean(axis=0), sampled["faces"], crease, np.eye(3))
     knuckle_line = BASE_JOINTS[1] - BASE_JOINTS[4]
     roll = Rotation.from_euler("x", -np.arctan2(knuckle_line[2], knuckle_line[1])).apply(UP)
     frame = frame_along(pivots["finger3-1"] - 4 * MM * UP - origin, roll)
     vertices = (vertices - origin) @ frame
     pivots = {name: (pivot - origin) @ frame for name, pivot in pivots.items()}
 
-    free_bones = [
-        [bones.index(f"finger{n}-{k}") for k in ("23" if n == 1 else "123")] for n in range(1, 6)
-    ]
-    on_finger = np.stack(
-        [sampled["weights"][:, finger].sum(axis=1) for finger in free_bones], axis=1
-    )
-    order = np.argsort(
-        -vertices[:, :, 0].mean(axis=0), kind="stable"
-    )  # Fingertips first, the elbow last.
-    order = order[vertices[:, order, 0].mean(axis=0) > pivots["lowerarm01"][0] - 10 * MM]
+    on_finger = np.empty((vertices.shape[1], 5))
+    for finger in range(5):
+        free_bones = "23" if finger == 0 else "123"  # The thumb's first is inside the palm.
+        columns = [bones.index(f"finger{finger + 1}-{bone}") for bone in free_bones]
+        on_finger[:, finger] = sampled["weights"][:, columns].sum(axis=1)
+
+    # Vertices are sorted from the fingertips, and those beyond the elbow are dropped.
+    along_arm = vertices[:, :, 0].mean(axis=0)
+    order = np.argsort(-along_arm, kind="stable")
+    order = order[along_arm[order] > pivots["lowerarm01"][0] - 10 * MM]
     renumbered = np.full(vertices.shape[1], -1)
     renumbered[order] = np.arange(len(order))
     faces = renumbered[sampled["faces"]]
     return Arms(
-        vertices[:, order],
-        (sizes - sizes.mean()) / sizes.std(),
-        faces[(faces >= 0).all(axis=1)],
-        smoothstep(on_finger[order], 0.5, 1.0),
-        pivots,
+        vertices=vertices[:, order],
+        sizes=(sizes - sizes.mean()) / sizes.std(),
+        faces=faces[(faces >= 0).all(axis=1)],
+        on_finger=smoothstep(on_finger[order], 0.5, 1.0),
+        heads=pivots,
     )
 
 
 def locate_joints(arms: Arms) -> tuple[np.ndarray, np.ndarray]:
-    """The 21 joints in the mean arm, in the middle of the flesh as MANO's are, and the way that each nail faces."""
-    vertices, joints, nails = arms.vertices.mean(axis=0), [np.zeros(3)], []
+    """Returns the mean arm's joints (21, 3), and the direction (5, 3) that each nail faces.
+
+    The joints lie in the middle of the flesh, as MANO's do.
+    """
+    vertices = arms.vertices.mean(axis=0)
+    joints = [np.zeros(3)]
+    nails = []
     for finger in range(5):
         base, middle, end = (arms.heads[f"finger{finger + 1}-{k}"] for k in "123")
         own = arms.on_finger[:, finger] > 0.5
         faces = arms.faces[own[arms.faces].all(axis=1)]
-        tip = vertices[own][np.argsort(vertices[own] @ (end - middle))[-12:]].mean(axis=0)
-        nail = (
-            _nail_direction(vertices[own], end, tip) if finger == 0 else FINGER_FRAMES[finger, :, 2]
-        )
+        skin = vertices[own]
+        farthest = np.argsort(skin @ (end - middle))[-12:]
+        tip = skin[farthest].mean(axis=0)
+        is_thumb = finger == 0
+        nail = _nail_direction(skin, end, tip) if is_thumb else FINGER_FRAMES[finger, :, 2]
         end = section_centre(vertices, faces, end, frame_along(tip - middle, nail))
-        if finger == 0:
-            # MANO's thumb has a longer last bone and a shorter middle one than the anatomical joints give.
+        if is_thumb:
+            # MANO's thumb has a longer last bone and a shorter middle one than anatomy gives.
             end = end + 4 * MM * unit(middle - end)
-            middle = section_centre(
-                vertices, faces, (middle + end) / 2, frame_along(end - middle, nail)
-            )
+            mid_bone = (middle + end) / 2
+            middle = section_centre(vertices, faces, mid_bone, frame_along(end - middle, nail))
             middle = end + 30 * MM * unit(middle - end)
-            base = BASE_JOINTS[0] + MM * np.array(
-                [0.0, -2.0, 2.0]
-            )  # Moving it back out fills the thumb's ball.
+            # The base is set a little way in. Moving it back out later fills the thumb's ball.
+            base = BASE_JOINTS[0] + MM * np.array([0.0, -2.0, 2.0])
         else:
             middle = section_centre(vertices, faces, middle, frame_along(end - base, nail))
             base = base - KNUCKLE_SETBACKS[finger - 1] * unit(base) - 4 * MM * nail
@@ -141,17 +151,18 @@ def locate_joints(arms: Arms) -> tuple[np.ndarray, np.ndarray]:
 
 
 def _nail_direction(vertices: np.ndarray, joint: np.ndarray, tip: np.ndarray) -> np.ndarray:
-    """The direction in which the thumb's last bone is thinnest."""
+    """Returns the direction in which the thumb's last bone is thinnest."""
     frame = frame_along(tip - joint, UP)
     local = (vertices - joint) @ frame
     outline = local[local[:, 0] > 0.4 * np.linalg.norm(tip - joint), 1:]
     turns = np.radians(np.arange(0, 180))
     directions = np.stack([np.sin(turns), np.cos(turns)])
-    return frame[:, 1:] @ directions[:, np.ptp(outline @ directions, axis=0).argmin()]
+    thicknesses = np.ptp(outline @ directions, axis=0)
+    return frame[:, 1:] @ directions[:, thicknesses.argmin()]
 
 
 def peoples_joints(arms: Arms, joints: np.ndarray) -> np.ndarray:
-    """Each joint moves from person to person as the skin around it does."""
+    """Returns everyone's joints (people, 21, 3). Each moves from the mean with the skin near it."""
     mean = arms.vertices.mean(axis=0)
     distances = np.linalg.norm(mean - joints[:, None], axis=-1)
     pull = np.exp(-((distances / (distances.min(axis=1, keepdims=True) + 3 * MM)) ** 2))
@@ -159,15 +170,23 @@ def peoples_joints(arms: Arms, joints: np.ndarray) -> np.ndarray:
 
 
 def flat_skeletons(joints: np.ndarray, random: np.random.Generator) -> np.ndarray:
-    """MANO's mean skeleton, varied as MakeHuman's people vary, and further by finger and by bone."""
+    """Returns a flat skeleton (people, 21, 3) for each person's relaxed joints.
+
+    Their mean is MANO's. They vary as MakeHuman's people do, and further by finger and by bone.
+    """
     people = len(joints)
-    lengths = np.linalg.norm(np.diff(joints[:, 1:].reshape(people, 5, 4, 3), axis=2), axis=-1)
+    fingers = joints[:, 1:].reshape(people, 5, 4, 3)
+    lengths = np.linalg.norm(np.diff(fingers, axis=2), axis=-1)
     lengths **= 0.35  # MakeHuman's finger-length slider goes far beyond real people.
-    lengths *= 1 + random.normal(0, 0.025, (people, 5, 1)) + random.normal(0, 0.025, (people, 1, 3))
+    by_finger = random.normal(0, 0.025, (people, 5, 1))
+    by_bone = random.normal(0, 0.025, (people, 1, 3))
+    lengths *= 1 + by_finger + by_bone
     bases = joints[:, BASES] - joints[:, :1] + random.normal(0, 0.8 * MM, (people, 5, 3))
-    bases[:, :, 1] *= 1 + random.normal(0, 0.03, (people, 1))
+    bases[:, :, 1] *= 1 + random.normal(0, 0.03, (people, 1))  # the palm's width
     bases += BASE_JOINTS - bases.mean(axis=0)
-    bases[:, 2, 1:] = bases[:, 1, 2] = 0.0  # The wrist frame is defined by these.
+    # The wrist frame has the middle knuckle on its x axis, and the index knuckle at z = 0.
+    bases[:, 2, 1:] = 0.0
+    bases[:, 1, 2] = 0.0
     lengths *= BONE_LENGTHS / lengths.mean(axis=0)
     return np.array([flat_joints(*person) for person in zip(bases, lengths, strict=True)])
 
@@ -179,7 +198,10 @@ def flattened(
     flat: np.ndarray,
     weights: np.ndarray,
 ) -> np.ndarray:
-    """Carries the skin from one skeleton onto the other: straight fingers, and a forearm along -x."""
+    """Returns one person's skin (V, 3), moved from their relaxed `joints` to their `flat` ones.
+
+    The fingers end up straight, and the forearm along -x.
+    """
     anchors = [0, *BASES]
     slide = RBFInterpolator(
         joints[anchors], flat[anchors] - joints[anchors], kernel="linear", degree=0
@@ -187,7 +209,8 @@ def flattened(
     elbow = vertices[-30:].mean(axis=0)
     forearm = (vertices - joints[0]) @ frame_along(joints[0] - elbow, UP)
     on_forearm = weights[:, FOREARM_BONE] + weights[:, HALF_WRIST_BONE] / 2
-    result, on_palm = on_forearm[:, None] * forearm, 1.0 - on_forearm
+    result = on_forearm[:, None] * forearm
+    on_palm = 1.0 - on_forearm
 
     # A half-way bone's weight is shared between the bones on either side of it.
     shares = np.zeros((HINGES, 3))
@@ -197,7 +220,8 @@ def flattened(
     on_bones = weights[:, FIRST_HINGE_BONE:].reshape(-1, 5, HINGES) @ shares
     for finger, bone in np.ndindex(5, 3):
         joint = BASES[finger] + bone
-        source, target = joints[joint + 1] - joints[joint], flat[joint + 1] - flat[joint]
+        source = joints[joint + 1] - joints[joint]
+        target = flat[joint + 1] - flat[joint]
         local = (vertices - joints[joint]) @ frame_along(source, nails[finger])
         local[:, 0] *= np.linalg.norm(target) / np.linalg.norm(source)
         result += on_bones[:, finger, bone, None] * (local @ FINGER_FRAMES[finger].T + flat[joint])
@@ -208,32 +232,32 @@ def flattened(
 def shape_space(
     vertices: np.ndarray, joints: np.ndarray, hand_vertex_count: int
 ) -> dict[str, np.ndarray]:
-    """Principal components of skin and joints together, so that the two always move as one."""
+    """Returns the mean and the principal components of skin and joints, which so move as one."""
+    people, joint_count = joints.shape[:2]
     points = np.concatenate([joints, vertices], axis=1)
-    mean, split = points.mean(axis=0), joints.shape[1]
-    importance = np.repeat(
-        [6.0, 1.0, 0.4], [split, hand_vertex_count, vertices.shape[1] - hand_vertex_count]
-    )
-    scores = np.linalg.svd(
-        ((points - mean) * importance[:, None]).reshape(len(points), -1), full_matrices=False
-    )[0]
-    scores = scores[:, :SHAPES] * np.sqrt(len(points))
-    shapes = np.tensordot(scores.T, points - mean, 1) / len(points)
-    shapes *= np.sign(shapes[:, :, 0].sum(axis=1))[:, None, None]
+    mean = points.mean(axis=0)
+    forearm_vertex_count = vertices.shape[1] - hand_vertex_count
+    importance = np.repeat([6.0, 1.0, 0.4], [joint_count, hand_vertex_count, forearm_vertex_count])
+    weighted = ((points - mean) * importance[:, None]).reshape(people, -1)
+    scores, _, _ = np.linalg.svd(weighted, full_matrices=False)
+    scores = scores[:, :SHAPES] * np.sqrt(people)  # of unit variance
+    shapes = np.tensordot(scores.T, points - mean, 1) / people
+    shapes *= np.sign(shapes[:, :, 0].sum(axis=1))[:, None, None]  # An SVD's signs are arbitrary.
     return {
-        "mean_joints": mean[:split],
-        "joint_shapes": shapes[:, :split],
-        "mean_vertices": mean[split:].astype(np.float32),
-        "vertex_shapes": shapes[:, split:].astype(np.float32),
+        "mean_joints": mean[:joint_count],
+        "joint_shapes": shapes[:, :joint_count],
+        "mean_vertices": mean[joint_count:].astype(np.float32),
+        "vertex_shapes": shapes[:, joint_count:].astype(np.float32),
     }
 
 
 def fleshed_out(
     arms: Arms, joints: np.ndarray, random: np.random.Generator
 ) -> tuple[np.ndarray, np.ndarray]:
-    """Everyone's vertices and joints; the fingertips stay on the skin."""
-    mean, people = arms.vertices.mean(axis=0), len(arms.vertices)
-    # Along normals that are smoothed, or the skin would tear at the nails' folds.
+    """Returns everyone's vertices with flesh added, and their joints with the tips on that skin."""
+    people = len(arms.vertices)
+    mean = arms.vertices.mean(axis=0)
+    # The normals are smoothed, or the skin would tear at the nails' folds.
     nearness = np.exp(-((np.linalg.norm(mean - mean[:, None], axis=-1) / (2.5 * MM)) ** 2))
     normals = unit(nearness @ vertex_normals(mean, arms.faces))
     all_over = random.normal(FLESH, FLESH_DEVIATION, (people, 1))
@@ -246,14 +270,15 @@ def fleshed_out(
     vertices = arms.vertices + flesh[..., None] * normals + in_web[:, None] * WEB_PULL
 
     joints = joints.copy()
-    joints[:, 4::4] += (all_over + FINGER_FLESH + 0.5 * MM)[..., None] * unit(
-        joints[:, 4::4] - joints[:, 3::4]
-    )
+    tip_flesh = all_over + FINGER_FLESH + 0.5 * MM
+    joints[:, TIPS] += tip_flesh[..., None] * unit(joints[:, TIPS] - joints[:, BEFORE_TIPS])
     return relaxation(arms.faces, 0.6 * in_web, 4) @ vertices, joints
 
 
 def bake(sampled: dict[str, np.ndarray]) -> dict[str, np.ndarray]:
-    random, arms = np.random.default_rng(0), aligned_arms(sampled)
+    """Returns the asset's arrays, from the arms that `load_arms` gives."""
+    random = np.random.default_rng(0)
+    arms = aligned_arms(sampled)
     mean_joints, nails = locate_joints(arms)
     vertices, joints = fleshed_out(arms, peoples_joints(arms, mean_joints), random)
     mean = vertices.mean(axis=0)
@@ -264,18 +289,18 @@ def bake(sampled: dict[str, np.ndarray]) -> dict[str, np.ndarray]:
         [flattened(skin, relaxed, nails, straight, weights) for skin, relaxed, straight in people]
     )
 
+    # The arm's open end is made flat, for a clean cap.
     elbow = [start for start, _ in rim(arms.faces)]
-    vertices[:, elbow, 0] = vertices[:, elbow, 0].min(
-        axis=1, keepdims=True
-    )  # A flat end, for a clean cap.
+    vertices[:, elbow, 0] = vertices[:, elbow, 0].min(axis=1, keepdims=True)
 
     scales = (1 + arms.sizes * LENGTH_DEVIATION / HAND_LENGTH)[:, None, None]
     hand_vertex_count = int((arms.vertices[:, :, 0].mean(axis=0) > HAND_ENDS_AT).sum())
+    hand_faces = arms.faces[(arms.faces < hand_vertex_count).all(axis=1)]
     return {
         **rig_arrays(),
         **sparse(weights),
         **shape_space(vertices * scales, flat * scales, hand_vertex_count),
-        "faces": closed(arms.faces[(arms.faces < hand_vertex_count).all(axis=1)]).astype(np.int32),
+        "faces": closed(hand_faces).astype(np.int32),
         "arm_faces": closed(arms.faces).astype(np.int32),
     }
 
