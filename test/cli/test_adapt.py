@@ -75,7 +75,8 @@ def test_ctrl_c_in_training_still_gives_better_weights_that_track(
     assert figures["misfit_after_mm"] < min(figures["misfit_before_mm"], 6)
     assert weights.fast_graph
     assert weights.info.samples_seen == read_weights(SHIPPED).info.samples_seen + 16
-    tracker, (image, truth) = HandTracker(device="cpu", weights=output), gestures()[0]
+    tracker = HandTracker(device="cpu", weights=output)
+    image, truth = gestures()[0]
     (hand,) = [tracker.track(image.depth, LENS, number / 30) for number in range(5)][-1]
     assert np.linalg.norm(hand.joints - truth.joints, axis=1).mean() < 0.015
     assert sorted(path.name for path in tmp_path.iterdir()) == ["in", output.name]
@@ -85,10 +86,8 @@ def test_weights_that_explain_a_bag_worse_give_way_to_the_old(
     tmp_path, depths, in_miniature, monkeypatch, capsys
 ):
     monkeypatch.setattr(loop.Run, "export", lambda _, path: export_network(tiny_network(), path))
-    bag, output = (
-        write_bag(tmp_path, "mcap", camera_messages(depths, LENS)),
-        tmp_path / "mine.safetensors",
-    )
+    bag = write_bag(tmp_path, "mcap", camera_messages(depths, LENS))
+    output = tmp_path / "mine.safetensors"
     assert adapt(bag, "-o", output, "--samples", 16, "--json") == 0
     printed = capsys.readouterr()
     figures = json.loads(printed.out)
@@ -138,4 +137,5 @@ def test_bad_options_are_refused_and_nothing_is_lost(
 def test_the_output_may_not_replace_the_recording(tmp_path, capsys):
     (bag := tmp_path / "hand.mcap").write_text("mine")
     assert adapt(bag, "-o", bag, "--overwrite") == 1
-    assert "would replace" in capsys.readouterr().err and bag.read_text() == "mine"
+    assert "would replace" in capsys.readouterr().err
+    assert bag.read_text() == "mine"

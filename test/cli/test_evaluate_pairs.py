@@ -53,9 +53,8 @@ def test_one_reported_hand_stands_for_one_true_hand_and_mrrpe_ignores_a_common_s
         )
 
     both = measured(hands[::-1])
-    assert both["error_mm"] == pytest.approx([10, 10]) and both["mrrpe_mm"] == pytest.approx(
-        [0], abs=1e-6
-    )
+    assert both["error_mm"] == pytest.approx([10, 10])
+    assert both["mrrpe_mm"] == pytest.approx([0], abs=1e-6)
     assert measured(hands[1:])["found"] == [False, True]
 
 

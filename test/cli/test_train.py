@@ -30,7 +30,8 @@ def new(kind="detector"):
 @pytest.fixture
 def rates(monkeypatch):
     """The rate of each step taken."""
-    seen, step = [], Learner.step
+    seen = []
+    step = Learner.step
     monkeypatch.setattr(
         Learner, "step", lambda self, batch, rate: seen.append(rate) or step(self, batch, rate)
     )
@@ -43,7 +44,8 @@ def test_a_run_ends_with_weights_that_load_and_their_figures(tmp_path, capsys, k
     printed = json.loads(capsys.readouterr().out)
     info = load_network(tmp_path / "weights.safetensors", kind=kind).info
     assert printed == {"samples_seen": 8, **info["training"]["validation"]}
-    assert printed["loss"] > 0 and "side_accuracy" in printed
+    assert printed["loss"] > 0
+    assert "side_accuracy" in printed
     assert info["samples_seen"] == 8
     assert json.loads((tmp_path / "log.jsonl").read_text())["samples_seen"] == 8
 
@@ -86,7 +88,8 @@ def test_a_decay_branches_off_a_trunk_and_leaves_it_alone(tmp_path, rates):
 
 def test_a_run_from_weights_goes_on_with_them_and_repeats_no_sample(tmp_path, monkeypatch):
     ipnet("train", tmp_path / "first", *new(), "--samples", 8)
-    indices, sample = [], DetectorTask.sample
+    indices = []
+    sample = DetectorTask.sample
     monkeypatch.setattr(
         DetectorTask, "sample", lambda self, index: indices.append(index) or sample(self, index)
     )
@@ -158,7 +161,8 @@ def test_bad_options_get_one_line_and_write_nothing(tmp_path, capsys, arguments,
 
 
 def test_a_pooled_run_counts_only_fresh_samples_as_seen(tmp_path, monkeypatch, rates):
-    indices, sample = [], DetectorTask.sample
+    indices = []
+    sample = DetectorTask.sample
     monkeypatch.setattr(
         DetectorTask, "sample", lambda self, index: indices.append(index) or sample(self, index)
     )

@@ -72,10 +72,8 @@ def test_the_recipes_are_the_papers():
         1024,
         3,
     )
-    assert (
-        plan("ho3d")[1]["cube_mm"] == 280
-        and plan("ho3d", "keypoint_transformer_paper")[1]["decoder_layers"] == 6
-    )
+    assert plan("ho3d")[1]["cube_mm"] == 280
+    assert plan("ho3d", "keypoint_transformer_paper")[1]["decoder_layers"] == 6
     recipe, config, epochs = plan("interhand")
     assert (config["representation"], recipe.batch_size, recipe.backbone_rate_share, epochs) == (
         "2.5d",
@@ -86,14 +84,17 @@ def test_the_recipes_are_the_papers():
 
 
 def test_nyu_trains_by_its_schedule_and_is_scored_but_cannot_track(tmp_path, capsys, monkeypatch):
-    rates, step, nyu = [], Learner.step, on("nyu", tmp_path)
+    rates = []
+    step = Learner.step
+    nyu = on("nyu", tmp_path)
     monkeypatch.setattr(
         Learner, "step", lambda self, batch, rate: rates.append(rate) or step(self, batch, rate)
     )
     figures = figures_of(
         capsys, "train", tmp_path / "run", *nyu, *IPNET, "--epochs", 6, "--rate", 0.01
     )
-    assert figures["samples_seen"] == 6 * made.COUNT and "presence_accuracy" not in figures
+    assert figures["samples_seen"] == 6 * made.COUNT
+    assert "presence_accuracy" not in figures
     assert rates == pytest.approx([1e-4, 2e-4, 3e-4, 4e-4, 5e-4, 6e-5])
 
     weights = tmp_path / "run" / "weights.safetensors"
@@ -132,12 +133,11 @@ def test_ho3d_weights_with_mano_track_with_their_own_cube_and_the_shipped_verdic
     weights = tmp_path / "run" / "weights.safetensors"
     assert read_weights(weights).parameters["stages.1.mesh.hand.v_template"].any()
 
-    own, shipped = HandTracker(weights=weights, device="cpu"), HandTracker(device="cpu")
+    own = HandTracker(weights=weights, device="cpu")
+    shipped = HandTracker(device="cpu")
     depth, (hand,) = made.shots()[0]
-    frame, region = (
-        DepthFrame(depth, made.SMALL),
-        Region(hand.joints.mean(axis=0), hand.joints[9] - hand.joints[0], "right"),
-    )
+    frame = DepthFrame(depth, made.SMALL)
+    region = Region(hand.joints.mean(axis=0), hand.joints[9] - hand.joints[0], "right")
     (seen,), (verdict,) = (
         tracker.estimator.estimate(frame, [region]) for tracker in (own, shipped)
     )
@@ -147,9 +147,8 @@ def test_ho3d_weights_with_mano_track_with_their_own_cube_and_the_shipped_verdic
         0.14,
     )
     # One step of training gives no pose that a robot should follow.
-    assert seen.error > 0.025 and not any(
-        own.track(depth, made.SMALL, number / 30) for number in range(5)
-    )
+    assert seen.error > 0.025
+    assert not any(own.track(depth, made.SMALL, number / 30) for number in range(5))
 
 
 def test_21_joints_in_another_order_are_refused(tmp_path):
@@ -202,7 +201,8 @@ def test_a_checkpoint_from_before_the_data_sets_still_resumes(tmp_path, monkeypa
         "warmup_steps",
     )
     saved["recipe"] = {name: saved["recipe"][name] for name in (*released, "decay", "seed")}
-    saved["recipe"]["config"], saved["budget"] = TINY["ipnet"], {"samples": 6, "minutes": None}
+    saved["recipe"]["config"] = TINY["ipnet"]
+    saved["budget"] = {"samples": 6, "minutes": None}
     torch.save(saved, tmp_path / "checkpoint.pt")
     assert run("train", tmp_path, "--resume", *MACHINE) == 0
     assert read_checkpoint(tmp_path / "checkpoint.pt").progress.samples_seen == 6
@@ -212,7 +212,8 @@ def test_a_checkpoint_from_before_the_data_sets_still_resumes(tmp_path, monkeypa
     ("name", "figure"), [("h2o3d", "mssd_mm"), ("interhand", "interacting_mm")]
 )
 def test_the_keypoint_transformer_trains_and_is_scored_in_colour(tmp_path, capsys, name, figure):
-    data, network = on(name, tmp_path), ["--config", json.dumps(COLOUR), "--batch-size", 3]
+    data = on(name, tmp_path)
+    network = ["--config", json.dumps(COLOUR), "--batch-size", 3]
     more = ["--ho3d-root", made_up("ho3d", tmp_path / "ho3d")] if name == "h2o3d" else []
     trained = figures_of(
         capsys, "train", tmp_path / "run", *data, *more, *network, "--epochs", 1, *MACHINE
@@ -222,9 +223,8 @@ def test_the_keypoint_transformer_trains_and_is_scored_in_colour(tmp_path, capsy
         25 if more else 5
     )
     figures = figures_of(capsys, "evaluate", *data, "--weights", weights)
-    assert (
-        figures["crop_centre"].startswith("true box") and figures[figure] > 0 < figures["mrrpe_mm"]
-    )
+    assert figures["crop_centre"].startswith("true box")
+    assert figures[figure] > 0 < figures["mrrpe_mm"]
 
 
 def test_the_backbone_can_learn_more_slowly():
@@ -234,10 +234,8 @@ def test_the_backbone_can_learn_more_slowly():
     learner = Run(
         replace(start, recipe=replace(start.recipe, backbone_rate_share=0.1)), Machine("cpu")
     ).learner
-    before, samples = (
-        {name: p.clone() for name, p in learner.network.named_parameters()},
-        map(learner.task.sample, (0, 4)),
-    )
+    before = {name: p.clone() for name, p in learner.network.named_parameters()}
+    samples = map(learner.task.sample, (0, 4))
     first, second = samples
     learner.step(
         {name: torch.tensor(np.array([first[name], second[name]])) for name in first}, 0.01
@@ -267,4 +265,5 @@ def test_the_backbone_can_learn_more_slowly():
 def test_bad_data_options_get_one_line_and_write_nothing(tmp_path, capsys, arguments, complaint):
     assert run("train", tmp_path / "run", *arguments, *MACHINE) == 1
     (line,) = capsys.readouterr().err.splitlines()
-    assert complaint in line and not (tmp_path / "run").exists()
+    assert complaint in line
+    assert not (tmp_path / "run").exists()

@@ -19,7 +19,8 @@ from ipnet_ros.evaluation.public.metrics import Truth
 REAL = Path(__file__).parents[3] / "shared" / "real" / "formats"
 needs_real_files = pytest.mark.skipif(not REAL.is_dir(), reason="needs the published files")
 NYU_TRAINED = [0, 1, 3, 5, 6, 7, 9, 11, 12, 13, 15, 17, 18, 19, 21, 23, 24, 25, 27, 28, 32, 30, 31]
-# For each set: its first labelled training frame, the shot behind that, and the shot's hands as the set gives them.
+# For each set: its first labelled training frame, the shot behind that, and the shot's hands as the
+# set gives them.
 EXPECTED = {
     "nyu": (
         0,
@@ -49,8 +50,10 @@ def opened(name, root, split="train"):
 
 @pytest.mark.parametrize("name", DATASETS)
 def test_a_reader_gives_back_the_simulators_depth_and_joints(tmp_path, name):
-    dataset, (index, shot, joints_of) = opened(name, tmp_path), EXPECTED[name]
-    (depth, hands, *_), labels = shot(), dataset.labels(index)
+    dataset = opened(name, tmp_path)
+    index, shot, joints_of = EXPECTED[name]
+    depth, hands, *_ = shot()
+    labels = dataset.labels(index)
     np.testing.assert_allclose(labels.joints, joints_of(hands), atol=1e-5)
     assert labels.sides == (
         tuple(hand.side for hand in hands[::-1]) if dataset.hands == 2 else (hands[0].side,)
@@ -66,13 +69,15 @@ def test_a_wrong_folder_is_told_the_layout(tmp_path, name):
     for folder in (tmp_path, tmp_path / "absent"):
         with pytest.raises(InputError) as caught:
             DATASETS[name](folder)
-        assert DATASETS[name].layout in str(caught.value) and "\n" not in str(caught.value)
+        assert DATASETS[name].layout in str(caught.value)
+        assert "\n" not in str(caught.value)
 
 
 @pytest.mark.parametrize("name", DATASETS)
 def test_results_are_read_as_they_were_written(tmp_path, name):
     dataset = opened(name, tmp_path)
-    joints, path = Truth.of(dataset).joints, tmp_path / f"results{dataset.results_suffix}"
+    joints = Truth.of(dataset).joints
+    path = tmp_path / f"results{dataset.results_suffix}"
     dataset.write_results(path, Poses(joints))
     expected = joints - joints[:, 1:, :1] if name == "h2o3d" else joints
     is_labelled = np.isfinite(expected)
@@ -84,7 +89,8 @@ def test_results_are_read_as_they_were_written(tmp_path, name):
 @pytest.mark.parametrize("name", DATASETS)
 def test_a_missed_hand_is_still_missed_when_its_results_are_read(tmp_path, name):
     dataset = opened(name, tmp_path)
-    joints, path = Truth.of(dataset).joints, tmp_path / f"results{dataset.results_suffix}"
+    joints = Truth.of(dataset).joints
+    path = tmp_path / f"results{dataset.results_suffix}"
     joints[1, -1] = np.nan
     dataset.write_results(path, Poses(joints))
     np.testing.assert_array_equal(np.isnan(dataset.read_results(path).joints), np.isnan(joints))
@@ -175,7 +181,8 @@ def test_ho3ds_truth_from_another_release_is_refused_with_both_counts(tmp_path):
 
 def test_interhand_drops_what_is_not_valid(tmp_path):
     labels = opened("interhand", tmp_path).labels(made.COUNT - 1)
-    assert labels.present == (False, True) and np.isnan(labels.joints[0]).all()
+    assert labels.present == (False, True)
+    assert np.isnan(labels.joints[0]).all()
     assert np.flatnonzero(np.isnan(labels.joints[1, :, 0])).tolist() == [4]
 
 
@@ -249,11 +256,10 @@ def test_nyus_real_labels_lie_on_the_hand(tmp_path):
 
 @needs_real_files
 def test_dexycbs_real_labels_lie_on_the_hand(tmp_path):
-    # The calibration file is of camera 836212060125, and the frame of 840412060917, which also took `grasp`.
-    sequence, calibration = (
-        tmp_path / "20201002-subject-08" / "20201002_110227",
-        tmp_path / "calibration/intrinsics",
-    )
+    # The calibration file is of camera 836212060125. The frame is of 840412060917, which also took
+    # `grasp`.
+    sequence = tmp_path / "20201002-subject-08" / "20201002_110227"
+    calibration = tmp_path / "calibration/intrinsics"
     for folder in (sequence / "836212060125", sequence / "840412060917", calibration):
         shutil.copytree(REAL / "dexycb", folder, copy_function=shutil.copyfile)
         folder.chmod(0o755)
@@ -266,7 +272,8 @@ def test_dexycbs_real_labels_lie_on_the_hand(tmp_path):
     dataset = DATASETS["dexycb"](tmp_path, "test", "s1")
     assert dataset.labels(45).intrinsics.cx == pytest.approx(308.548, abs=1e-3)
 
-    labels, published = dataset.labels(46 + 45), np.load(REAL / "dexycb" / "labels_000045.npz")
+    labels = dataset.labels(46 + 45)
+    published = np.load(REAL / "dexycb" / "labels_000045.npz")
     pixels = labels.intrinsics.project(labels.joints)
     np.testing.assert_allclose(pixels, published["joint_2d"], atol=0.01)
     columns, rows = np.rint(pixels[0]).astype(int).T

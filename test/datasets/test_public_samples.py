@@ -32,7 +32,8 @@ def test_an_epoch_shows_each_frame_once_in_a_new_order(tmp_path):
     first, second = np.reshape(
         [epochs.draw(index, lambda _: True).frame for index in range(2 * len(epochs))], (2, -1)
     )
-    assert sorted(first) == sorted(second) == list(range(len(epochs))) and (first != second).any()
+    assert sorted(first) == sorted(second) == list(range(len(epochs)))
+    assert (first != second).any()
     with pytest.raises(InputError, match="labelled hand"):
         epochs.draw(0, lambda _: False)
 
@@ -40,7 +41,8 @@ def test_an_epoch_shows_each_frame_once_in_a_new_order(tmp_path):
 def test_a_damaged_validation_split_is_named_and_not_taken_for_an_absent_one(tmp_path):
     made.save(made_up("interhand", tmp_path) / "annotations/val/InterHand2.6M_val_camera.json", "{")
     (remark,) = open_epochs(Recipe(dataset="interhand", root=str(tmp_path))).training[0].remarks
-    assert "of training frames" in remark and "val_camera.json" in remark
+    assert "of training frames" in remark
+    assert "val_camera.json" in remark
 
 
 @pytest.mark.parametrize("name", ["nyu", "icvl", "dexycb"])
@@ -68,16 +70,13 @@ def test_a_sets_own_mano_labels_give_the_mesh_unless_they_miss_its_joints(
     tmp_path, monkeypatch, side
 ):
     pytest.importorskip("smplx")
-    arrays, epochs = mano_arrays(), epochs_of("dexycb", tmp_path)
-    path, dataset, hand = (
-        write_mano(tmp_path / "MANO_RIGHT.pkl", arrays),
-        epochs.training[0],
-        made.shots(side=side)[0][1][0],
-    )
-    labels, mano = (
-        dataset.labels(1)._replace(joints=hand.joints[None], sides=(side,)),
-        load_mano(path),
-    )
+    arrays = mano_arrays()
+    epochs = epochs_of("dexycb", tmp_path)
+    path = write_mano(tmp_path / "MANO_RIGHT.pkl", arrays)
+    dataset = epochs.training[0]
+    hand = made.shots(side=side)[0][1][0]
+    labels = dataset.labels(1)._replace(joints=hand.joints[None], sides=(side,))
+    mano = load_mano(path)
     monkeypatch.setattr(dataset, "labels", lambda _: labels)
     monkeypatch.setattr(dataset, "depth", lambda _: made.shots(side=side)[0].depth)
     samples = DepthSamples(epochs, 32, 0.125, 778, path)
@@ -90,11 +89,13 @@ def test_a_sets_own_mano_labels_give_the_mesh_unless_they_miss_its_joints(
     components = np.linalg.solve(arrays["hands_components"].T, as_right - arrays["hands_mean"])
     monkeypatch.setattr(dataset, "mano", lambda _: ManoLabel(pose[:3], components, "pca", shape))
     moves = np.linalg.norm(samples(VALIDATION_START)["vertices"] - fitted["vertices"], axis=1)
-    assert np.median(moves) < 0.02 and moves[744] > 0.05
+    assert np.median(moves) < 0.02
+    assert moves[744] > 0.05
 
 
 def test_the_colour_crop_maps_pixels_as_it_maps_the_image():
-    image, spot = np.zeros((240, 320), np.float32), np.array([150.0, 90.0])
+    image = np.zeros((240, 320), np.float32)
+    spot = np.array([150.0, 90.0])
     image[88:93, 148:153] = 1
     for crop in (
         ColourCrop(np.array([140.0, 100.0]), 40),
@@ -107,10 +108,8 @@ def test_the_colour_crop_maps_pixels_as_it_maps_the_image():
 
 
 def test_colour_samples_turn_and_mirror_their_labels_with_the_image(tmp_path):
-    samples, with_poses = (
-        ColourSamples(epochs_of("h2o3d", tmp_path), 32, 32, objects=True, angles=False),
-        [],
-    )
+    samples = ColourSamples(epochs_of("h2o3d", tmp_path), 32, 32, objects=True, angles=False)
+    with_poses = []
     for sample in map(samples, range(12)):
         for joints, pixels, side in zip(
             sample["joints"], sample["pixels"], ("left", "right"), strict=True
@@ -125,4 +124,5 @@ def test_colour_samples_turn_and_mirror_their_labels_with_the_image(tmp_path):
     true = [
         (hands[0].joints[0] - pose[:3, 3]) @ pose[:3, :3] for _, hands, pose in made.pair_shots()
     ]
-    assert 0 < len(with_poses) < 12 and KDTree(true).query(with_poses)[0].max() < 1e-5
+    assert 0 < len(with_poses) < 12
+    assert KDTree(true).query(with_poses)[0].max() < 1e-5

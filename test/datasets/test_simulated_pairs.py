@@ -46,4 +46,5 @@ def test_the_objects_pose_puts_its_mesh_on_its_mask(samples):
         vertices = model.vertices @ sample["object_rotation"].T + sample["object_position"]
         seen = surface(sample, sample["object_mask"])[::5]
         gaps.append(np.median(np.linalg.norm(seen[:, None] - vertices, axis=2).min(axis=1)))
-    assert len(gaps) > 3 and np.median(gaps) < 0.012
+    assert len(gaps) > 3
+    assert np.median(gaps) < 0.012

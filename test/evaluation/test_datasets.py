@@ -79,10 +79,8 @@ def test_a_shift_counts_only_in_the_absolute_figures(tmp_path):
         lambda joints: joints + np.array([0.015, 0, 0.02]),
     )
     assert figures["mean_error_mm"] == pytest.approx(25) == figures["joint_errors_mm"]["thumb_tip"]
-    assert (
-        figures["auc"] == pytest.approx(0.5)
-        and figures["wrist_relative_mm"] + figures["procrustes_mm"] < 1e-3
-    )
+    assert figures["auc"] == pytest.approx(0.5)
+    assert figures["wrist_relative_mm"] + figures["procrustes_mm"] < 1e-3
     assert (figures["success"]["20_mm"], figures["success"]["30_mm"]) == (0, 1)
 
 
@@ -93,7 +91,8 @@ def test_a_missed_hand_fails_and_a_frame_without_one_does_not_count(tmp_path):
 
     figures = scored(DATASETS["dexycb"](made_up("dexycb", tmp_path)), miss)
     assert figures["found"] == figures["success"]["80_mm"] == pytest.approx(2 / 3) == figures["auc"]
-    assert figures["mean_error_mm"] == 0 and figures["frames_scored"] == 3
+    assert figures["mean_error_mm"] == 0
+    assert figures["frames_scored"] == 3
 
 
 def test_two_hands_are_aligned_apart_and_mrrpe_measures_between_them(tmp_path):
@@ -104,7 +103,8 @@ def test_two_hands_are_aligned_apart_and_mrrpe_measures_between_them(tmp_path):
 
     dataset = DATASETS["interhand"](made_up("interhand", tmp_path))
     figures = scored(dataset, part, is_absolute=False, presence=np.ones((made.COUNT, 2), bool))
-    assert "mean_error_mm" not in figures and figures["handedness_accuracy"] == pytest.approx(2 / 3)
+    assert "mean_error_mm" not in figures
+    assert figures["handedness_accuracy"] == pytest.approx(2 / 3)
     expected = {"mrrpe_mm": 12, "interacting_mm": 0, "single_mm": 21 * 19 / 20}
     assert {name: figures[name] for name in expected} == pytest.approx(expected, abs=1e-3)
 
@@ -127,16 +127,16 @@ def test_mssd_counts_from_the_right_wrist_and_forgives_a_symmetry(tmp_path):
     turned = dataset.labels(0).object.pose @ np.diag([-1, -1, 1, 1])
     turned[:3, 3] += (0.5, 0.5, 0.51)
     figures = score_objects(dataset, Poses(Truth.of(dataset).joints + 0.5, objects={0: turned}))
-    assert figures["mssd_mm"] == pytest.approx(10, abs=1e-3) and figures[
-        "objects_found"
-    ] == pytest.approx(1 / 3)
+    assert figures["mssd_mm"] == pytest.approx(10, abs=1e-3)
+    assert figures["objects_found"] == pytest.approx(1 / 3)
 
 
 @pytest.mark.parametrize(("name", "representation"), [("h2o3d", "bones"), ("interhand", "2.5d")])
 def test_a_colour_network_that_gives_its_training_labels_scores_no_error(
     tmp_path, name, representation
 ):
-    dataset, objects = DATASETS[name](made_up(name, tmp_path), "train"), name == "h2o3d"
+    dataset = DATASETS[name](made_up(name, tmp_path), "train")
+    objects = name == "h2o3d"
     samples = list(
         map(
             ColourSamples(Epochs([dataset]), 32, 16, objects, False),
@@ -164,10 +164,8 @@ def test_a_colour_network_that_gives_its_training_labels_scores_no_error(
     recall.config = {"crop_size": 32, "objects": objects, "representation": representation}
     poses = answer_all(dataset, ColourMethod(dataset, recall))
     figures = scored(dataset, lambda _: poses.joints, is_absolute=False, presence=poses.presence)
-    assert (
-        figures["wrist_relative_mm"] + figures["mrrpe_mm"] < 0.01
-        and figures["handedness_accuracy"] == 1
-    )
+    assert figures["wrist_relative_mm"] + figures["mrrpe_mm"] < 0.01
+    assert figures["handedness_accuracy"] == 1
     assert not objects or score_objects(dataset, poses)["mssd_mm"] < 0.01
 
 
@@ -209,7 +207,8 @@ def test_the_shipped_weights_are_scored_where_their_joints_map(
 
 
 def test_dexycbs_submission_counts_every_frame_and_scores_the_same_again(tmp_path, capsys):
-    root, results = made_up("dexycb", tmp_path), tmp_path / "s0.txt"
+    root = made_up("dexycb", tmp_path)
+    results = tmp_path / "s0.txt"
     first = evaluate(capsys, "dexycb", root, "--output", results)
     rows = np.loadtxt(results, delimiter=",")
     assert rows[:, 0].tolist() == [0, 1, 2, 3]
@@ -227,10 +226,13 @@ def submission(path):
 
 def test_ho3ds_submission_needs_no_joint_labels_and_can_hold_meshes(tmp_path, capsys):
     pytest.importorskip("smplx")
-    root, mano = made_up("ho3d", tmp_path), write_mano(tmp_path / "MANO_RIGHT.pkl", mano_arrays())
+    root = made_up("ho3d", tmp_path)
+    mano = write_mano(tmp_path / "MANO_RIGHT.pkl", mano_arrays())
     figures = evaluate(capsys, "ho3d", root, "--output", tmp_path / "pred.zip", "--mano-path", mano)
-    assert figures["crop_centre"] == "published box and wrist" and "mean_error_mm" not in figures
-    (joints, vertices), hand = submission(tmp_path / "pred.zip"), made.pair_shots()[0][1][0]
+    assert figures["crop_centre"] == "published box and wrist"
+    assert "mean_error_mm" not in figures
+    joints, vertices = submission(tmp_path / "pred.zip")
+    hand = made.pair_shots()[0][1][0]
     assert (
         np.linalg.norm(joints[0] - hand.joints[made.HO3D_ORDER] * made.FLIP, axis=1).mean() < 0.012
     )
@@ -247,11 +249,13 @@ def test_h2o3ds_submission_has_the_right_hand_first_and_its_wrist_at_the_origin(
     figures = evaluate(
         capsys, "h2o3d", made_up("h2o3d", tmp_path), "--output", tmp_path / "pred.zip"
     )
-    (joints,), (right, left) = submission(tmp_path / "pred.zip"), made.pair_shots()[0][1]
+    (joints,) = submission(tmp_path / "pred.zip")
+    right, left = made.pair_shots()[0][1]
     expected = np.hstack(
         [(hand.joints - right.joints[0])[made.HO3D_ORDER] * made.FLIP for hand in (right, left)]
     )
-    assert np.abs(joints[0] - expected).mean() < 0.01 and figures["mrrpe_mm"] < 25
+    assert np.abs(joints[0] - expected).mean() < 0.01
+    assert figures["mrrpe_mm"] < 25
 
 
 @pytest.fixture
@@ -277,23 +281,20 @@ def icvl(tmp_path):
 def test_a_report_has_the_figures_and_pictures_even_without_images(tmp_path, capsys, icvl):
     pytest.importorskip("matplotlib")
     figures = figures_of(capsys, *icvl, "--report", tmp_path / "report")
-    assert (
-        figures["mean_error_mm"] < 1e-3
-        and json.loads((tmp_path / "report/figures.json").read_text()) == figures
-    )
+    assert figures["mean_error_mm"] < 1e-3
+    assert json.loads((tmp_path / "report/figures.json").read_text()) == figures
     assert all(
         cv2.imread(str(tmp_path / "report" / name)).std() > 5
         for name in ("curves.png", "worst_frames.png")
     )
-    assert (
-        run(*icvl, "--report", tmp_path / "report") == 1
-        and "--overwrite" in capsys.readouterr().err
-    )
+    assert run(*icvl, "--report", tmp_path / "report") == 1
+    assert "--overwrite" in capsys.readouterr().err
 
 
 def test_an_overwritten_report_keeps_no_pictures_of_the_earlier_one(tmp_path, capsys):
     pytest.importorskip("matplotlib")
-    root, results = made_up("h2o3d", tmp_path / "data"), tmp_path / "pred.zip"
+    root = made_up("h2o3d", tmp_path / "data")
+    results = tmp_path / "pred.zip"
     dataset = DATASETS["h2o3d"](root, "train")
     dataset.write_results(results, Poses(Truth.of(dataset).joints))
     for name in ("curves.png", "worst_frames.png", "notes.txt"):

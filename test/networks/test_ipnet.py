@@ -68,7 +68,8 @@ def test_every_parameter_gets_a_gradient(variant, loss):
 def test_the_published_sizes_train():
     pytest.importorskip("timm")
     network = build_network("ipnet", asdict(PAPER))
-    convnext_tiny, published_decoder = 27.82e6, 4.64e6
+    convnext_tiny = 27.82e6
+    published_decoder = 4.64e6
     size = sum(parameter.numel() for parameter in network.backbone.parameters())
     assert size == pytest.approx(convnext_tiny + published_decoder, rel=0.002)
     whole_loss(
@@ -78,7 +79,8 @@ def test_the_published_sizes_train():
 
 
 def test_true_votes_decode_to_the_joints_whatever_the_background_says():
-    joints, positions = 0.2 * torch.rand(2, 21, 3), 0.2 * torch.rand(2, 3, 30)
+    joints = 0.2 * torch.rand(2, 21, 3)
+    positions = 0.2 * torch.rand(2, 3, 30)
     valid = (torch.arange(30) < 20).float().expand(2, 1, -1)
     logits = torch.randn(2, 21, 30) + 50 * (1 - valid)
     votes = decode(encode(joints, positions, valid, 0.8), logits, positions, valid, 0.8)
@@ -110,15 +112,18 @@ def test_a_graph_layer_passes_features_along_bones_only():
 def test_a_crop_gets_the_same_answer_alone_and_in_a_batch():
     crops = rough_inputs()
     network = shaken(tiny_network(), crops)
-    together, alone = network(crops), network(crops[2:3])
+    together = network(crops)
+    alone = network(crops[2:3])
     for name in network.OUTPUTS:
         torch.testing.assert_close(alone[name], together[name][2:3], atol=1e-4, rtol=1e-4)
 
 
 @pytest.mark.parametrize("variant", ["default", "published design"])
 def test_empty_crops_without_a_hand_give_finite_gradients(variant):
-    network, crops = tiny_network(**VARIANTS[variant]), rough_inputs()
-    crops[:, 2], crops[:, 3] = 1, 0
+    network = tiny_network(**VARIANTS[variant])
+    crops = rough_inputs()
+    crops[:, 2] = 1
+    crops[:, 3] = 0
     batch = {**labels(network.config), "present": torch.zeros(4), "pose_weight": torch.zeros(4)}
     whole_loss(network, crops, batch).backward()
     assert all(parameter.grad.isfinite().all() for parameter in network.parameters())
@@ -161,5 +166,5 @@ def test_the_shortcuts_outside_training_give_the_layer_by_layer_answer():
     network = shaken(tiny_network(), inputs)
     expected = network(inputs)
     for module in network.modules():
-        module.training = not isinstance(module, torch.nn.modules.batchnorm._BatchNorm)
+        module.training = not isinstance(module, torch.nn.BatchNorm1d | torch.nn.BatchNorm2d)
     torch.testing.assert_close(network(inputs), expected)

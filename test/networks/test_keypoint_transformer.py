@@ -78,21 +78,30 @@ def test_the_exported_graph_gives_torchs_answers(variant, tmp_path):
 
 def test_peaks_come_first_and_suppress_their_neighbours():
     heat = torch.zeros(1, 1, 8, 8)
-    heat[0, 0, 1, 1], heat[0, 0, 1, 2], heat[0, 0, 6, 5], heat[0, 0, 4, 0] = 1.0, 0.9, 0.3, 0.05
+    heat[0, 0, 1, 1] = 1.0
+    heat[0, 0, 1, 2] = 0.9
+    heat[0, 0, 6, 5] = 0.3
+    heat[0, 0, 4, 0] = 0.05
     cells, real = tokens.highest_peaks(heat, 4, radius=1)
-    assert cells.tolist() == [[9, 53, 10, 32]] and real.tolist() == [[1, 1, 0, 0]]
+    assert cells.tolist() == [[9, 53, 10, 32]]
+    assert real.tolist() == [[1, 1, 0, 0]]
 
 
 def test_during_warm_up_the_keypoints_are_the_true_joints_and_mask():
-    network, batch = tiny("bones"), blank_batch()
-    batch["pixels"][:, 1, 0], batch["valid"][:, 1, 0] = torch.tensor([0.375, -0.625]), 1
-    batch["object_mask"][:, 6, :2], batch["guided"][1] = 1, 0
+    network = tiny("bones")
+    batch = blank_batch()
+    batch["pixels"][:, 1, 0] = torch.tensor([0.375, -0.625])
+    batch["valid"][:, 1, 0] = 1
+    batch["object_mask"][:, 6, :2] = 1
+    batch["guided"][1] = 0
     cells, real = KeypointTask(network.config).predict(network, batch).tokens.keypoints
-    assert sorted(cells[0][real[0] > 0].tolist()) == [1 * 8 + 5, 48, 49] and not real[1].any()
+    assert sorted(cells[0][real[0] > 0].tolist()) == [1 * 8 + 5, 48, 49]
+    assert not real[1].any()
 
 
 def test_levels_are_sampled_as_by_grid_sample():
-    level, cells = torch.randn(1, 3, 4, 4), torch.tensor([[0, 7, 29, 63]])
+    level = torch.randn(1, 3, 4, 4)
+    cells = torch.tensor([[0, 7, 29, 63]])
     grid = torch.stack([cells % 8, cells // 8], -1)[:, None] / 3.5 - 1
     expected = functional.grid_sample(level, grid, align_corners=True)[:, :, 0].transpose(1, 2)
     np.testing.assert_allclose(tokens.sample_levels([level], cells, 8), expected, atol=1e-5)
@@ -100,20 +109,20 @@ def test_levels_are_sampled_as_by_grid_sample():
 
 def test_a_token_is_labelled_with_the_joint_nearest_the_camera():
     batch = blank_batch(1)
-    batch["pixels"][:], batch["object_mask"][0, 0, 3] = -0.875, 1
+    batch["pixels"][:] = -0.875
+    batch["object_mask"][0, 0, 3] = 1
     batch["valid"][0, 0, 4] = batch["valid"][0, 1, 8] = 1
-    batch["joints"][0, 1, 8, 2], batch["joints"][0, 0, 0, 2] = -0.01, -0.1
+    batch["joints"][0, 1, 8, 2] = -0.01
+    batch["joints"][0, 0, 0, 2] = -0.1
     classes = loss.token_classes(torch.tensor([[0, 40, 3, 4]]), 2, batch, tiny("points").config)
     assert classes.tolist() == [[21 + 8, BACKGROUND, OBJECT, BACKGROUND]]
 
 
 def test_a_fingers_queries_see_only_each_other_and_the_objects_see_all():
     sees = query_visibility(PAPER)
-    assert (
-        sees[5].nonzero().flatten().tolist() == [4, 5, 6, 7]
-        and sees[40].sum() == 1
-        and sees[41:].all()
-    )
+    assert sees[5].nonzero().flatten().tolist() == [4, 5, 6, 7]
+    assert sees[40].sum() == 1
+    assert sees[41:].all()
     assert query_visibility(replace(PAPER, representation="2.5d"))[21].all()
     assert query_visibility(replace(PAPER, representation="angles"))[
         0
@@ -142,8 +151,10 @@ def test_a_symmetric_pose_costs_nothing(name, degrees, is_same):
 
 def test_the_cameras_target_is_the_least_squares_fit_to_the_valid_joints():
     points = 0.1 * torch.randn(1, 42, 2)
-    pixels, valid = 380 * points + torch.tensor([60.0, 70]), torch.ones(1, 42)
-    pixels[:, :5], valid[:, :5] = 0, 0
+    pixels = 380 * points + torch.tensor([60.0, 70])
+    valid = torch.ones(1, 42)
+    pixels[:, :5] = 0
+    valid[:, :5] = 0
     np.testing.assert_allclose(
         loss.weak_perspective(points, pixels, valid)[0].tolist(),
         [380.0, 60.0, 70.0],

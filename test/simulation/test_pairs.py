@@ -33,7 +33,9 @@ def test_rays_hit_the_near_side_of_a_scan_where_its_distance_is_zero(mirror):
     on, before = (
         np.array([clearance(np.append(s * p, 0)[None], thing) for p in points]) for s in (1, 0.98)
     )
-    assert len(points) > 80 and np.abs(on).mean() < 0.001 and before.min() > 0
+    assert len(points) > 80
+    assert np.abs(on).mean() < 0.001
+    assert before.min() > 0
 
 
 def test_varied_scenes_hold_scans_and_stand_them_on_the_table():
@@ -45,7 +47,9 @@ def test_varied_scenes_hold_scans_and_stand_them_on_the_table():
     gaps = np.array(
         [clearance(arm_spheres(scene.arms[0])[:30], scene.arms[0].held_solids) for scene in scenes]
     )
-    assert len(gaps) > 20 and np.median(np.abs(gaps)) < 0.004 and gaps.min() > -0.012
+    assert len(gaps) > 20
+    assert np.median(np.abs(gaps)) < 0.004
+    assert gaps.min() > -0.012
     assert (
         sum(lowest_point(scene.arms[0].held_solids) == scene.table_height for scene in scenes) >= 3
     )
@@ -74,9 +78,8 @@ def test_arms_reach_their_shoulders_with_wrists_that_people_can_bend():
 
 def test_only_two_people_show_hands_of_one_side():
     first, second = pair_scene(np.random.default_rng(0), True, same_side_share=1.0).arms
-    assert first.hand.side == second.hand.side and (first.shoulder is None) != (
-        second.shoulder is None
-    )
+    assert first.hand.side == second.hand.side
+    assert (first.shoulder is None) != (second.shoulder is None)
 
 
 @pytest.mark.parametrize("seed", range(len(OBJECT_NAMES)))
@@ -84,7 +87,8 @@ def test_the_labelled_pixels_are_the_named_object_at_its_stated_pose(seed):
     scene = pair_scene(np.random.default_rng(seed), False, OBJECT_NAMES[seed])
     centre = scene.object.pose[:3, 3]
     viewpoint = Viewpoint.looking_at(centre, centre + np.array([0.4, 0, 0.3]))
-    pose, model = viewpoint.pose_in_camera(scene.object.pose), load_object(scene.object.name)
+    pose = viewpoint.pose_in_camera(scene.object.pose)
+    model = load_object(scene.object.name)
     np.testing.assert_allclose(np.cross(pose[:3, 0], pose[:3, 1]), pose[:3, 2], atol=1e-9)
     depth, labels, _ = scene.render(viewpoint, LENS, 160, 160)
     points = LENS.unproject(np.argwhere(labels == HELD)[:, ::-1], depth[labels == HELD])

@@ -54,5 +54,6 @@ def test_two_processes_end_with_the_same_weights_and_one_log(tmp_path):
     command = [*torchrun, *address, "--no-python", sys.executable, "-c", TWO_STEPS, tmp_path]
     subprocess.run(command, check=True, timeout=300, env=os.environ | {"GLOO_SOCKET_IFNAME": "lo"})
     (before, first), (_, second) = (torch.load(tmp_path / f"{rank}.pt") for rank in (0, 1))
-    assert torch.equal(first, second) and not torch.equal(first, before)
+    assert torch.equal(first, second)
+    assert not torch.equal(first, before)
     assert json.loads((tmp_path / "log.jsonl").read_text())["samples_seen"] == 8

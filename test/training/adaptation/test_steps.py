@@ -13,7 +13,8 @@ from ipnet_ros.training.tasks import PoseTask
 
 
 def test_labels_share_one_shape_lie_nearer_the_truth_and_leave_out_a_wrong_pose():
-    truth, rng = true_samples(), np.random.default_rng(0)
+    truth = true_samples()
+    rng = np.random.default_rng(0)
     hands = [
         replace(
             each.hand, position=rng.normal(each.hand.position, 0.003), scale=rng.normal(1.04, 0.02)
@@ -42,7 +43,8 @@ def test_labels_share_one_shape_lie_nearer_the_truth_and_leave_out_a_wrong_pose(
 @pytest.mark.parametrize("noise", [Noise(speckle=0.015), Noise(wobble_grain=0.02, holes=1.0)])
 def test_a_fitted_sensor_is_as_rough_and_as_full_of_holes_as_the_camera(monkeypatch, noise):
     monkeypatch.setattr(sensor_fit, "GENERATIONS", 20)
-    camera, rng = Sensor(LENS.fx, noise=noise), np.random.default_rng(0)
+    camera = Sensor(LENS.fx, noise=noise)
+    rng = np.random.default_rng(0)
     clean = true_samples()[::4]
     images = [
         camera.observe(to_metres(each.window.depth).clip(0.1), LENS.fx, rng) for each in clean
@@ -57,7 +59,8 @@ def test_a_fitted_sensor_is_as_rough_and_as_full_of_holes_as_the_camera(monkeypa
         wall = sensor.observe(np.full((200, 200), 0.6, np.float32), LENS.fx, rng)
         return wall[wall > 0].std(), (wall == 0).mean()
 
-    (roughness, holes), (true_roughness, true_holes) = faults(found), faults(camera)
+    roughness, holes = faults(found)
+    true_roughness, true_holes = faults(camera)
     assert roughness == pytest.approx(true_roughness, abs=0.002)
     assert holes == pytest.approx(true_holes, abs=0.07)
 
@@ -70,7 +73,8 @@ def test_a_samples_labels_lie_on_its_crop_as_a_right_hand(monkeypatch, side, sou
         PoseTask(IPNetConfig(), False), true_samples(side)[:1], [Sensor(LENS.fx)]
     )
     sample = adapting.sample(0)
-    joints, points = sample["joints"], sample["crop"][:3, sample["crop"][3] > 0].T
+    joints = sample["joints"]
+    points = sample["crop"][:3, sample["crop"][3] > 0].T
     assert np.median(np.linalg.norm(joints[:, None] - points, axis=2).min(axis=1)) < 0.12
     # The palm faces the camera, fingers up, so a right index finger is on the image's right.
     assert joints[5, 0] > joints[17, 0]
