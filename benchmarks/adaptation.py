@@ -29,8 +29,8 @@ from ipnet_ros.hand.skeleton import TIPS
 from ipnet_ros.hand.state import HandState
 from ipnet_ros.outputs.folder_writer import FolderWriter
 from ipnet_ros.simulation.hands.poses import random_pose
+from ipnet_ros.simulation.scenes.furniture import room
 from ipnet_ros.simulation.scenes.people import Clothes, body, forearm_frame, make_arm, tucked_arm
-from ipnet_ros.simulation.scenes.random_scenes import room
 from ipnet_ros.simulation.scenes.scene import Scene, Viewpoint
 from ipnet_ros.simulation.scenes.solids import FIRST_HAND, FOREARM
 

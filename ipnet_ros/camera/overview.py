@@ -9,65 +9,89 @@ import numpy as np
 from ipnet_ros.camera.depth import DepthFrame
 from ipnet_ros.compiled import kernel
 
-OVERVIEW_CHANNELS = 6
 OVERVIEW_FOCAL_PX = 128.0
-DETECTOR_STRIDE = 4
+DETECTOR_STRIDE = 4  # pixels across one of the detector's cells
 DEPTH_OFFSET_UNIT_M = 0.1
-FARTHEST_M = 2.0
-_LONGEST_SIDE = 320
-_SIDE_MULTIPLE = 16
-_RING_RADII_M = (0.025, 0.09)
+
+# The channels of `Overview.features`.
+_MEASURED, _NEARNESS, _SLOPE_X, _SLOPE_Y = range(4)
+_FIRST_PROMINENCE, _PROMINENCE_RADII_M = 4, (0.025, 0.09)
+_FIRST_RELIEF, _RELIEF_RADII_M = 6, (0.035, 0.075)
+OVERVIEW_CHANNELS = 8
+
+_RELIEF_UNIT_M = 0.015
+_FARTHEST_M = 2.0
+_LONGEST_SIDE, _SIDE_MULTIPLE = 320, 16
 _DIAGONAL = math.sqrt(0.5)
 
 
 class Overview:
+    """A frame resampled to a focal length of 128 pixels, and padded to multiples of 16."""
+
     def __init__(self, frame: DepthFrame) -> None:
         lens = frame.intrinsics
-        focal = min(
-            OVERVIEW_FOCAL_PX, _LONGEST_SIDE / max(frame.width / lens.fx, frame.height / lens.fy)
-        )
+        widest_span = max(frame.width / lens.fx, frame.height / lens.fy)
+        focal = min(OVERVIEW_FOCAL_PX, _LONGEST_SIDE / widest_span)
         self._intrinsics = lens
         self._step = (lens.fx / focal, lens.fy / focal)
-        self.depth = frame.metres_at(_grid(frame.width, frame.height, *self._step))
-        self.depth[self.depth > FARTHEST_M] = 0
+        self.depth = frame.metres_at(_sampled_pixels(frame.width, frame.height, *self._step))
+        self.depth[self.depth > _FARTHEST_M] = 0
 
     def features(self) -> np.ndarray:
-        """(6, H, W): validity, nearness, two slopes, and how far a pixel stands out at finger and at hand size."""
-        return _features(self.depth)
+        """The detector's input, (8, H, W), with zeros where nothing was measured.
+
+        The channels say whether a pixel was measured, how near it is, and how its surface slopes.
+        Two give its prominence, which is how far the pixels on a ring about it lie behind it. Two
+        give its relief, which is its height above the plane through such a ring: only that shows a
+        flat hand on a slanted table.
+        """
+        features = np.zeros((OVERVIEW_CHANNELS, *self.depth.shape), np.float32)
+        _write_features(self.depth, features)
+        return features
 
     def project(self, points: np.ndarray) -> np.ndarray:
-        """Overview coordinates, in which pixel i spans i to i + 1."""
-        return (self._intrinsics.project(points) + 0.5) / self._step
+        """Where camera-frame points fall among the detector's cells; cell i spans i to i + 1."""
+        return (self._intrinsics.project(points) + 0.5) / self._step / DETECTOR_STRIDE
 
-    def unproject(self, coordinates: np.ndarray, z: float) -> np.ndarray:
-        return self._intrinsics.unproject(coordinates * self._step - 0.5, z)
+    def unproject(self, cell_coordinates: np.ndarray, z: float) -> np.ndarray:
+        """The inverse of `project`, for a point at depth `z`."""
+        return self._intrinsics.unproject(cell_coordinates * DETECTOR_STRIDE * self._step - 0.5, z)
 
-    def cell_depths(self) -> np.ndarray:
-        """For each detector cell, the nearest surface in it or in the cells around; inf where there is none."""
+    def cell_depths(self, margin: int = 0) -> np.ndarray:
+        """The nearest surface in each cell, or within `margin` cells of it; inf if there is none."""
         nearest = np.where(self.depth > 0, self.depth, np.float32(np.inf))
-        block = np.ones((3 * DETECTOR_STRIDE,) * 2, np.uint8)
-        nearest = cv2.erode(
-            nearest, block, anchor=(DETECTOR_STRIDE,) * 2, borderType=cv2.BORDER_REPLICATE
-        )
+        block = np.ones(((2 * margin + 1) * DETECTOR_STRIDE,) * 2, np.uint8)
+        anchor = (margin * DETECTOR_STRIDE,) * 2
+        nearest = cv2.erode(nearest, block, anchor=anchor, borderType=cv2.BORDER_REPLICATE)
         return nearest[::DETECTOR_STRIDE, ::DETECTOR_STRIDE]
-
-    def typical_depth(self, row: int, column: int) -> float:
-        """Of one detector cell. Holes count as 0, so it is taken from beyond the median."""
-        top, left = DETECTOR_STRIDE * row, DETECTOR_STRIDE * column
-        depths = sorted(
-            self.depth[top : top + DETECTOR_STRIDE, left : left + DETECTOR_STRIDE].ravel().tolist()
-        )
-        return depths[len(depths) * 2 // 3]
 
 
 @lru_cache(maxsize=8)
-def _grid(width: int, height: int, step_x: float, step_y: float) -> np.ndarray:
+def _sampled_pixels(width: int, height: int, step_x: float, step_y: float) -> np.ndarray:
+    """The flat index in the frame of each pixel of the overview; -1 for the padding."""
+
     def samples(side: int, step: float) -> np.ndarray:
         count = max(math.ceil((side / step - 0.5) / _SIDE_MULTIPLE), 1) * _SIDE_MULTIPLE
         return ((np.arange(count) + 0.5) * step).astype(np.int64)
 
     columns, rows = samples(width, step_x), samples(height, step_y)[:, None]
     return np.where((columns < width) & (rows < height), rows * width + columns, -1)
+
+
+@kernel
+def _write_features(depth: np.ndarray, features: np.ndarray) -> None:
+    """Works a row at a time, so that all but the look-ups run in vector instructions."""
+    height, width = depth.shape
+    ring = np.empty((8, width), np.float32)
+    for row in range(height):
+        here, channels = depth[row], features[:, row]
+        _write_surface(depth, row, channels)
+        for n in range(2):
+            _gather_ring(depth, row, _PROMINENCE_RADII_M[n], ring)
+            unit = np.float32(0.5 * _PROMINENCE_RADII_M[n])
+            _write_prominence(here, ring, unit, features[_FIRST_PROMINENCE + n, row])
+            _gather_ring(depth, row, _RELIEF_RADII_M[n], ring)
+            _write_relief(here, ring, features[_FIRST_RELIEF + n, row])
 
 
 @kernel
@@ -83,39 +107,58 @@ def _either_side(index: int, reach: int, length: int) -> tuple[np.uint32, np.uin
 
 
 @kernel
-def _features(depth: np.ndarray) -> np.ndarray:
+def _write_surface(depth: np.ndarray, row: int, channels: np.ndarray) -> None:
     height, width = depth.shape
-    features = np.zeros((OVERVIEW_CHANNELS, height, width), np.float32)
-    for row in range(height):
-        for column in range(width):
-            z = depth[row, column]
-            if z == 0:
-                continue
-            pixels_per_metre = OVERVIEW_FOCAL_PX / max(z, 0.1)
-            unit = np.float32(2.5 / pixels_per_metre)
-            (up, down), (left, right) = _either_side(row, 1, height), _either_side(column, 1, width)
-            features[0, row, column] = 1
-            features[1, row, column] = 3 / (1 + 2 * z) - 1
-            features[2, row, column] = _behind(depth[row, right], z, unit) - _behind(
-                depth[row, left], z, unit
-            )
-            features[3, row, column] = _behind(depth[down, column], z, unit) - _behind(
-                depth[up, column], z, unit
-            )
-            for ring in range(2):  # of eight pixels
-                reach, unit = (
-                    _RING_RADII_M[ring] * pixels_per_metre,
-                    np.float32(0.5 * _RING_RADII_M[ring]),
-                )
-                straight, diagonal, total = int(reach), int(reach * _DIAGONAL), np.float32(0)
-                for other in _either_side(row, straight, height):
-                    total += _behind(depth[other, column], z, unit)
-                for other in _either_side(column, straight, width):
-                    total += _behind(depth[row, other], z, unit)
-                left, right = _either_side(column, diagonal, width)
-                for other in _either_side(row, diagonal, height):
-                    total += _behind(depth[other, left], z, unit) + _behind(
-                        depth[other, right], z, unit
-                    )
-                features[4 + ring, row, column] = total / 4
-    return features
+    up, down = _either_side(row, 1, height)
+    for column in range(width):
+        z = depth[row, column]
+        if z > 0:
+            unit = max(z, np.float32(0.1)) * np.float32(2.5 / OVERVIEW_FOCAL_PX)
+            left, right = _either_side(column, 1, width)
+            slope_x = _behind(depth[row, right], z, unit) - _behind(depth[row, left], z, unit)
+            slope_y = _behind(depth[down, column], z, unit) - _behind(depth[up, column], z, unit)
+            channels[_MEASURED, column] = 1
+            channels[_NEARNESS, column] = 3 / (1 + 2 * z) - 1
+            channels[_SLOPE_X, column] = slope_x
+            channels[_SLOPE_Y, column] = slope_y
+
+
+@kernel
+def _gather_ring(depth: np.ndarray, row: int, radius_m: float, ring: np.ndarray) -> None:
+    """Fills `ring` (8, W) with eight depths about each pixel of a row, in opposite pairs."""
+    height, width = depth.shape
+    for column in range(width):
+        z = depth[row, column]
+        if z == 0:
+            continue
+        reach = np.float32(radius_m * OVERVIEW_FOCAL_PX) / max(z, np.float32(0.1))
+        up, down = _either_side(row, int(reach), height)
+        left, right = _either_side(column, int(reach), width)
+        ring[0, column], ring[1, column] = depth[up, column], depth[down, column]
+        ring[2, column], ring[3, column] = depth[row, left], depth[row, right]
+        up, down = _either_side(row, int(reach * _DIAGONAL), height)
+        left, right = _either_side(column, int(reach * _DIAGONAL), width)
+        ring[4, column], ring[5, column] = depth[up, left], depth[down, right]
+        ring[6, column], ring[7, column] = depth[up, right], depth[down, left]
+
+
+@kernel
+def _write_prominence(
+    here: np.ndarray, ring: np.ndarray, unit: np.float32, out: np.ndarray
+) -> None:
+    for point in range(8):
+        for column in range(len(here)):
+            behind = _behind(ring[point, column], here[column], unit)
+            out[column] += np.float32(0.25) * behind if here[column] > 0 else np.float32(0)
+
+
+@kernel
+def _write_relief(here: np.ndarray, ring: np.ndarray, out: np.ndarray) -> None:
+    for point in range(0, 8, 2):
+        for column in range(len(here)):
+            z, one, other = here[column], ring[point, column], ring[point + 1, column]
+            # On a plane, the depth midway between two pixels is their harmonic mean.
+            height = np.float32(2) * one * other / (one + other) - z
+            squashed = height / (abs(height) + np.float32(_RELIEF_UNIT_M))
+            is_measured = (z > 0) & (one > 0) & (other > 0)
+            out[column] += np.float32(0.5) * squashed if is_measured else np.float32(0)

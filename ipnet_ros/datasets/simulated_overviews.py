@@ -1,8 +1,10 @@
-"""Simulated samples for the detector."""
+"""Simulated samples for the detector: a window of an overview, and maps of what it should say."""
 
 import numpy as np
 
 from ipnet_ros.camera.depth import DepthFrame
+from ipnet_ros.camera.holes import without_scattered_holes
+from ipnet_ros.camera.intrinsics import Intrinsics
 from ipnet_ros.camera.overview import (
     DEPTH_OFFSET_UNIT_M,
     DETECTOR_STRIDE,
@@ -11,74 +13,114 @@ from ipnet_ros.camera.overview import (
 )
 from ipnet_ros.datasets.simulated import (
     LEAST_VISIBLE,
-    VIEWS_PER_SCENE,
     Sample,
+    Shares,
     random_sensor,
     random_subject,
+    scene_number,
     shared_scene,
-    square_camera,
     view_of,
 )
 from ipnet_ros.geometry.rotations import turn
 from ipnet_ros.geometry.vectors import unit
-from ipnet_ros.hand.skeleton import wrist_to_knuckle
+from ipnet_ros.hand.skeleton import Side, wrist_to_knuckle
+from ipnet_ros.networks.detector_fields import DEPTH, DIRECTION, IS_RIGHT, OFFSET, TARGET_COUNT
 from ipnet_ros.simulation.scenes.scene import Viewpoint
 from ipnet_ros.simulation.sensors.augmentations import observe_augmented
 
-DETECTOR_WINDOW = 96
+DETECTOR_SCENE_SHARES = {
+    "free": 0.17,
+    "holding": 0.2,
+    "touching": 0.04,
+    "resting": 0.16,
+    "sign": 0.03,
+    "precision_grip": 0.08,
+    "beside_robot": 0.1,
+    "robot": 0.16,
+    "handless": 0.06,
+}
 _STREAM = 11
+_WIDTH, _HEIGHT = 112, 96
+# Rendered finer than the overview, so that the sensor's effects survive.
+_FINER = 1.25
+_RENDERED_WIDTH, _RENDERED_HEIGHT = round(_FINER * _WIDTH), round(_FINER * _HEIGHT)
+_CAMERA = Intrinsics(
+    fx=_FINER * OVERVIEW_FOCAL_PX,
+    fy=_FINER * OVERVIEW_FOCAL_PX,
+    cx=(_RENDERED_WIDTH - 1) / 2,
+    cy=(_RENDERED_HEIGHT - 1) / 2,
+)
+_CELLS = (_HEIGHT // DETECTOR_STRIDE, _WIDTH // DETECTOR_STRIDE)
+_CELL_MIDDLES = np.indices(_CELLS)[::-1] + 0.5  # (2, rows, columns): x, then y
+_HEAT_SIGMA_M, _LEAST_SIGMA_CELLS = 0.024, 0.85
+_CENTRE_HEAT, _FIELD_HEAT = 0.75, 0.15
+_IGNORED_RADIUS_M = 0.1
 
 
-def detector_sample(index: int) -> Sample:
-    """A window of an overview, with a Gaussian on each hand's centre and what the detector says about it there."""
+def detector_sample(index: int, shares: Shares = DETECTOR_SCENE_SHARES, margin: int = 0) -> Sample:
+    """`margin` is that of the cell depths from which the detector counts a hand's depth."""
     rng = np.random.default_rng([_STREAM, 1, index])
-    scene = shared_scene(_STREAM, index // VIEWS_PER_SCENE, 0.15)
-    on_hand = bool(scene.arms) and rng.random() < 0.9
-    subject = random_subject(rng, scene, on_hand)
-    position, axes = view_of(rng, scene, subject.mean(axis=0), on_hand)
-    viewpoint = Viewpoint(
-        position, axes @ turn(0, rng.uniform(-0.3, 0.3)) @ turn(1, rng.uniform(-0.3, 0.3))
-    )
-    # Rendered finer than the overview, so that the sensor's effects survive.
-    side, finer = DETECTOR_WINDOW * 3 // 2, 1.5
-    camera = square_camera(OVERVIEW_FOCAL_PX * finer, side)
-    rendering = scene.render(viewpoint, camera, side, side)
-    hands = [viewpoint.to_camera(arm.hand.joints) for arm in scene.arms]
-    depth = observe_augmented(
-        rng, rendering, random_sensor(rng), camera, viewpoint.to_camera(subject)
-    )
-    overview = Overview(DepthFrame(depth, camera))
+    scene = shared_scene(_STREAM, scene_number(index), shares)
+    is_hand = bool(scene.arms) and rng.random() < 0.9
+    subject = random_subject(rng, scene, is_hand)
+    position, axes = view_of(rng, scene, subject.mean(axis=0), is_hand)
+    pitch, yaw = rng.triangular(-1, 0, 1, 2) * (0.42, 0.48)
+    viewpoint = Viewpoint(position, axes @ turn(0, pitch) @ turn(1, yaw))
 
-    cells = DETECTOR_WINDOW // DETECTOR_STRIDE
-    heat, ignore, weight = np.zeros((3, 1, cells, cells), np.float32)
-    fields = np.zeros((6, cells, cells), np.float32)
-    grid, surfaces = np.indices((cells, cells))[::-1] + 0.5, overview.cell_depths()
-    for number, (arm, joints) in enumerate(zip(scene.arms, hands, strict=True)):
-        seen, centre = rendering.measured_share(number, depth), joints.mean(axis=0)
-        if centre[2] < 0.08 or seen == 0:
-            continue
-        direction = unit(wrist_to_knuckle(joints))
-        at, ahead = (
-            overview.project(np.array([centre, centre + 0.01 * direction])) / DETECTOR_STRIDE
-        )
+    rendering = scene.render(viewpoint, _CAMERA, _RENDERED_WIDTH, _RENDERED_HEIGHT)
+    sensor = random_sensor(rng)
+    depth = observe_augmented(rng, rendering, sensor, _CAMERA, viewpoint.to_camera(subject))
+    overview = Overview(without_scattered_holes(DepthFrame(depth, _CAMERA)))
+
+    targets = _Targets(overview, margin)
+    for number, arm in enumerate(scene.arms):
+        joints = viewpoint.to_camera(arm.hand.joints)
+        targets.add_hand(joints, arm.hand.side, rendering.measured_share(number, depth))
+    return {"overview": overview.features(), **targets.maps}
+
+
+class _Targets:
+    """The maps that `detector_loss` reads, each (channels, rows, columns)."""
+
+    def __init__(self, overview: Overview, margin: int) -> None:
+        self._overview = overview
+        self._surfaces = overview.cell_depths(margin)
+        names = ("heat", "ignore", "centre_weight", "field_weight")
+        self.maps = {name: np.zeros((1, *_CELLS), np.float32) for name in names}
+        self.maps["fields"] = np.zeros((TARGET_COUNT, *_CELLS), np.float32)
+        self.maps["has_surface"] = np.isfinite(self._surfaces)[None].astype(np.float32)
+
+    def add_hand(self, joints: np.ndarray, side: Side, measured_share: float) -> None:
+        """A hand that can hardly be seen counts neither as a hand nor as background."""
+        centre = joints.mean(axis=0)
+        if centre[2] < 0.08 or measured_share == 0:
+            return
+        step = 0.01
+        ahead = centre + step * unit(wrist_to_knuckle(joints))
+        centre_cell, ahead_cell = self._overview.project(np.array([centre, ahead]))
         cells_per_metre = OVERVIEW_FOCAL_PX / DETECTOR_STRIDE / centre[2]
-        offsets = at[:, None, None] - grid
-        squares, sigma = (offsets**2).sum(axis=0), max(0.022 * cells_per_metre, 0.7)
-        if seen < LEAST_VISIBLE or not (0 <= at.min() <= at.max() < cells):
-            ignore[0][squares < (0.1 * cells_per_metre) ** 2] = 1
-            continue
-        bump = np.exp((squares.min() - squares) / (2 * sigma**2))
-        mine = (bump > np.maximum(heat[0], 0.2)) & np.isfinite(surfaces)
-        fields[:2, mine] = offsets[:, mine]
-        fields[2, mine] = np.clip((centre[2] - surfaces[mine]) / DEPTH_OFFSET_UNIT_M, -2, 2)
-        fields[3:5, mine] = ((ahead - at) / (0.01 * cells_per_metre))[:, None]
-        fields[5, mine] = arm.hand.side == "right"
-        weight[0, mine] = bump[mine] / bump[mine].sum()
-        np.maximum(heat[0], bump, out=heat[0])
-    return {
-        "overview": overview.features(),
-        "heat": heat,
-        "ignore": ignore,
-        "fields": fields,
-        "field_weight": weight,
-    }
+        offsets = centre_cell[:, None, None] - _CELL_MIDDLES
+        squared_distances = (offsets**2).sum(axis=0)
+
+        is_inside = (centre_cell >= 0).all() and (centre_cell < _CELLS[::-1]).all()
+        if measured_share < LEAST_VISIBLE or not is_inside:
+            is_near = squared_distances < (_IGNORED_RADIUS_M * cells_per_metre) ** 2
+            self.maps["ignore"][0, is_near] = 1
+            return
+
+        sigma = max(_HEAT_SIGMA_M * cells_per_metre, _LEAST_SIGMA_CELLS)
+        bump = np.exp((squared_distances.min() - squared_distances) / (2 * sigma**2))
+        heat = self.maps["heat"][0]
+        is_central = bump >= _CENTRE_HEAT
+        is_mine = bump > np.maximum(heat, _FIELD_HEAT)
+        np.maximum(heat, bump, out=heat)
+        self.maps["centre_weight"][0, is_central] += 1 / np.count_nonzero(is_central)
+        self.maps["field_weight"][0, is_mine] = bump[is_mine] / bump[is_mine].sum()
+
+        fields = self.maps["fields"]
+        behind = (centre[2] - self._surfaces[is_mine]) / DEPTH_OFFSET_UNIT_M
+        direction = (ahead_cell - centre_cell) / (step * cells_per_metre)
+        fields[OFFSET, is_mine] = offsets[:, is_mine]
+        fields[DEPTH, is_mine] = np.clip(behind, -2, 2)
+        fields[DIRECTION, is_mine] = direction[:, None]
+        fields[IS_RIGHT, is_mine] = side == "right"

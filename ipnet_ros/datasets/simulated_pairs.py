@@ -19,7 +19,7 @@ from ipnet_ros.datasets.simulated import (
     view_of,
     with_varied_skin,
 )
-from ipnet_ros.datasets.simulated_crops import crop_window, settled_as_a_hand
+from ipnet_ros.datasets.simulated_crops import POSE_SCENE_SHARES, crop_window, settled_as_a_hand
 from ipnet_ros.geometry.vectors import unit
 from ipnet_ros.hand.angles import ANGLE_NAMES
 from ipnet_ros.hand.model import load_hand_model
@@ -155,7 +155,7 @@ def _scene(number: int) -> Scene:
     rng = np.random.default_rng([_STREAM, _SCENE_SEED, number])
     draw = rng.random()
     if draw < 0.33:
-        return shared_scene(_STREAM, number, 0.1)
+        return shared_scene(_STREAM, number, POSE_SCENE_SHARES)
     object_name = OBJECT_NAMES[rng.integers(len(OBJECT_NAMES))] if draw > 0.62 else None
     clutter = rng.random() < 0.65
     scene = pair_scene(rng, clutter, object_name, same_side_share=0.05)

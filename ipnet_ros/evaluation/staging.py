@@ -1,4 +1,4 @@
-"""The cameras of the evaluation suite."""
+"""The cameras of the evaluation suite, and where they stand."""
 
 import math
 
@@ -6,18 +6,22 @@ import numpy as np
 
 from ipnet_ros.camera.intrinsics import Intrinsics
 from ipnet_ros.geometry.rotations import turn
-from ipnet_ros.simulation.scenes.random_scenes import random_viewpoint
 from ipnet_ros.simulation.scenes.scene import Scene, Viewpoint
+from ipnet_ros.simulation.scenes.viewpoints import random_viewpoint
 from ipnet_ros.simulation.sensors.camera import SimulatedCamera
-from ipnet_ros.simulation.sensors.models import make_sensor
+from ipnet_ros.simulation.sensors.models import Sensor, make_sensor
 
 
 def suite_camera(rng: np.random.Generator, sensor: str) -> SimulatedCamera:
-    model = make_sensor(sensor, rng)
-    width, height = round(1.1 * model.focal), round(0.85 * model.focal)
-    return SimulatedCamera(
-        Intrinsics(model.focal, model.focal, width / 2, height / 2, width, height), model
-    )
+    """A camera with a random sensor of the named kind."""
+    return camera_for(make_sensor(sensor, rng))
+
+
+def camera_for(sensor: Sensor) -> SimulatedCamera:
+    """A camera at the sensor's own resolution, which sees 58 by 46 degrees."""
+    width, height = round(1.1 * sensor.focal), round(0.85 * sensor.focal)
+    lens = Intrinsics(sensor.focal, sensor.focal, width / 2, height / 2, width, height)
+    return SimulatedCamera(lens, sensor)
 
 
 def suite_viewpoint(rng: np.random.Generator, scene: Scene, target: np.ndarray) -> Viewpoint:
@@ -27,6 +31,12 @@ def suite_viewpoint(rng: np.random.Generator, scene: Scene, target: np.ndarray) 
     return Viewpoint(position, axes @ turn(2, roll) @ turn(0, pitch) @ turn(1, yaw))
 
 
-def is_in_the_image(lens: Intrinsics, points: np.ndarray) -> bool:
+def in_the_image(lens: Intrinsics, points: np.ndarray) -> np.ndarray:
+    """Which of the camera-frame points (N, 3) fall on the image."""
     pixels = lens.project(points)
-    return bool(((pixels >= 0) & (pixels < np.array([lens.width, lens.height]) - 1)).all())
+    return ((pixels >= 0) & (pixels < np.array([lens.width, lens.height]) - 1)).all(axis=1)
+
+
+def is_in_the_image(lens: Intrinsics, points: np.ndarray) -> bool:
+    """Whether all of them do."""
+    return bool(in_the_image(lens, points).all())

@@ -7,19 +7,28 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from ipnet_ros.errors import OptionError
+from ipnet_ros.networks.detector_fields import (
+    DEPTH,
+    DEPTH_ERROR,
+    DIRECTION,
+    IS_RIGHT,
+    OFFSET,
+    TARGET_COUNT,
+)
 from ipnet_ros.networks.unet import UNet
 
-OFFSET, DEPTH, DIRECTION, IS_RIGHT = slice(0, 2), slice(2, 3), slice(3, 5), slice(5, 6)
-FIELD_COUNT = 6
 EMPTY_CELL_LOGIT = -4.0
 
 
 @dataclass(frozen=True)
 class DetectorConfig:
-    channels: int = 6
-    widths: tuple[int, ...] = (16, 32, 64)
-    blocks: tuple[int, ...] = (1, 1, 2)
+    channels: int = 8  # how many of the overview's features it reads
+    widths: tuple[int, ...] = (24, 48, 96)
+    blocks: tuple[int, ...] = (1, 1, 3)
     features: int = 32
+    # Each cell gives the hand's depth from its own surface, and says how sure it is. Without this,
+    # depth counts from the nearest surface in 3 x 3 cells, which may be an elbow before the hand.
+    depth_votes: bool = True
 
     def __post_init__(self) -> None:
         if not 2 <= len(self.widths) <= 3:
@@ -29,28 +38,32 @@ class DetectorConfig:
 
 
 class Detector(nn.Module):
+    """Overviews (B, C, H, W) to the log odds of a hand's centre in each cell, and its fields."""
+
     OUTPUTS = ("heat", "fields")
 
     def __init__(self, config: DetectorConfig) -> None:
         super().__init__()
         self.config = config
+        field_count = TARGET_COUNT + config.depth_votes
         self.unet = UNet(config.channels, config.widths, config.blocks, config.features)
-        self.head = nn.Conv2d(config.features, 1 + FIELD_COUNT, 1)
+        self.head = nn.Conv2d(config.features, 1 + field_count, 1)
         nn.init.normal_(self.head.weight, std=0.01)
-        self.head.bias = nn.Parameter(torch.tensor([EMPTY_CELL_LOGIT] + [0.0] * FIELD_COUNT))
+        self.head.bias = nn.Parameter(torch.tensor([EMPTY_CELL_LOGIT] + [0.0] * field_count))
 
     def forward(self, overview: Tensor) -> dict[str, Tensor]:
-        maps = self.head(self.unet(overview)[0]).float()
+        features, _ = self.unet(overview)
+        maps = self.head(features).float()
         return {"heat": maps[:, :1], "fields": maps[:, 1:]}
 
 
-def focal_loss(logits: Tensor, heat: Tensor, ignore: Tensor) -> Tensor:
-    """CenterNet's focal loss per hand: cells near a peak are penalised less for firing."""
-    peaks = (heat == 1) * (1 - ignore)
+def focal_loss(logits: Tensor, batch: dict[str, Tensor]) -> Tensor:
+    """CenterNet's focal loss per sample: cells near a hand are penalised less for firing."""
     probability = logits.sigmoid()
-    missed = -functional.logsigmoid(logits) * (1 - probability) ** 2 * peaks
-    spurious = -functional.logsigmoid(-logits) * probability**2 * (1 - heat) ** 4 * (1 - ignore)
-    return (missed + spurious).sum() / peaks.sum().clamp(min=1)
+    missed = -functional.logsigmoid(logits) * (1 - probability) ** 2 * batch["centre_weight"]
+    background_weight = (1 - batch["heat"]) ** 4 * (1 - batch["ignore"])
+    spurious = -functional.logsigmoid(-logits) * probability**2 * background_weight
+    return (missed + spurious).sum() / len(logits)
 
 
 def detector_loss(
@@ -59,18 +72,22 @@ def detector_loss(
     """The loss, and its terms for the log."""
     fields, targets = outputs["fields"], batch["fields"]
     weight = batch["field_weight"] / batch["field_weight"].sum().clamp(min=1e-6)
-    miss = (fields - targets).abs() * weight
+    misses = (fields[:, :TARGET_COUNT] - targets).abs()
     side_logit, is_right = fields[:, IS_RIGHT], targets[:, IS_RIGHT]
-    side = (
-        functional.binary_cross_entropy_with_logits(side_logit, is_right, reduction="none") * weight
-    ).sum()
+    side_loss = functional.binary_cross_entropy_with_logits(side_logit, is_right, reduction="none")
+    depth_miss = misses[:, DEPTH] * batch["has_surface"]
     terms = {
-        "focal": focal_loss(outputs["heat"], batch["heat"], batch["ignore"]),
-        "offset": miss[:, OFFSET].sum(),
-        "depth": miss[:, DEPTH].sum(),
-        "direction": miss[:, DIRECTION].sum(),
+        "focal": focal_loss(outputs["heat"], batch),
+        "offset": (misses[:, OFFSET] * weight).sum(),
+        "depth": (depth_miss * weight).sum(),
+        "direction": (misses[:, DIRECTION] * weight).sum(),
         "side_accuracy": (((side_logit > 0) == (is_right > 0.5)) * weight).sum(),
     }
-    return terms["focal"] + 0.5 * terms["offset"] + terms["depth"] + terms[
-        "direction"
-    ] + 0.5 * side, terms
+    loss = terms["focal"] + 0.3 * terms["offset"] + 0.3 * terms["depth"] + 0.7 * terms["direction"]
+    loss = loss + 0.6 * (side_loss * weight).sum()
+    if fields.shape[1] > TARGET_COUNT:
+        # The likelihood of a Laplace distribution, which is greatest at the true mean error.
+        log_error = fields[:, DEPTH_ERROR]
+        surprise = (depth_miss.detach() + 0.02) * (-log_error).exp() + log_error
+        loss = loss + 0.1 * (surprise * weight * batch["has_surface"]).sum()
+    return loss, terms

@@ -12,6 +12,17 @@ from ipnet_ros.networks.ipnet.network import IPNet
 from ipnet_ros.networks.keypoint_transformer.config import KeypointTransformerConfig
 from ipnet_ros.networks.keypoint_transformer.network import KeypointTransformer
 
+# Fields that older weights and checkpoints lack, with the values that describe their networks.
+_ADDED_FIELDS: dict[str, dict[str, Any]] = {
+    "ipnet": {"holding": False},
+    "detector": {"depth_votes": False},
+}
+
+
+def stored_config(kind: str, config: Mapping[str, Any]) -> dict[str, Any]:
+    """A config from a file, completed with the fields that were added after it was written."""
+    return {**_ADDED_FIELDS.get(kind, {}), **config}
+
 
 def build_network(
     kind: str, config: Mapping[str, Any], pretrained_backbone: bool = False

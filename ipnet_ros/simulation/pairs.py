@@ -27,14 +27,10 @@ from ipnet_ros.simulation.hands.reach import AT_THE_ORIGIN, Person, any_turns, l
 from ipnet_ros.simulation.hands.touch import SOLID_CENTRE, arm_spheres, as_obstacle, eased, put
 from ipnet_ros.simulation.hands.two_hand_poses import Pair
 from ipnet_ros.simulation.scenes import objects
+from ipnet_ros.simulation.scenes.arms import random_build
+from ipnet_ros.simulation.scenes.furniture import height_under, room, table
 from ipnet_ros.simulation.scenes.people import Arm, body, make_arm, tucked_arm
-from ipnet_ros.simulation.scenes.random_scenes import (
-    BODIES,
-    height_under,
-    random_build,
-    room,
-    table,
-)
+from ipnet_ros.simulation.scenes.random_scenes import BODIES
 from ipnet_ros.simulation.scenes.scene import Scene
 from ipnet_ros.simulation.scenes.solids import NO_SOLIDS, lowest_point, moved
 

@@ -16,6 +16,7 @@ from ipnet_ros.objects.models import load_object
 from ipnet_ros.simulation.hands.grasps import random_grasp
 from ipnet_ros.simulation.hands.poses import ENDS, KNUCKLES, MIDDLES, SPREADS, THUMB, pinched
 from ipnet_ros.simulation.motion.two_hands import meeting_for_a_camera, two_hands_at
+from ipnet_ros.simulation.scenes.furniture import room, table
 from ipnet_ros.simulation.scenes.objects import placed, scanned
 from ipnet_ros.simulation.scenes.people import (
     Arm,
@@ -25,7 +26,6 @@ from ipnet_ros.simulation.scenes.people import (
     make_arm,
     tucked_arm,
 )
-from ipnet_ros.simulation.scenes.random_scenes import room, table
 from ipnet_ros.simulation.scenes.scene import PlacedObject, Scene, Viewpoint
 from ipnet_ros.simulation.scenes.solids import CYLINDER, NO_SOLIDS, moved, solid
 from ipnet_ros.simulation.sensors.camera import SimulatedCamera

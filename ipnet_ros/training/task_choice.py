@@ -38,7 +38,7 @@ class DatasetPoseTask(PoseScoring):
 def make_task(config: Any, recipe: Recipe, epochs: Epochs | None = None) -> Task:
     """Without a data set's `epochs`, samples are simulated."""
     if isinstance(config, DetectorConfig):
-        return DetectorTask()
+        return DetectorTask(config)
     if isinstance(config, IPNetConfig):
         return (
             PoseTask(config, recipe.paper_loss)

@@ -7,11 +7,12 @@ import torch
 from torch import Tensor
 
 from ipnet_ros.camera.crop import CUBE_HALF_M
-from ipnet_ros.datasets.simulated_crops import pose_sample
-from ipnet_ros.datasets.simulated_overviews import detector_sample
+from ipnet_ros.datasets.simulated import Shares
+from ipnet_ros.datasets.simulated_crops import POSE_SCENE_SHARES, pose_sample
+from ipnet_ros.datasets.simulated_overviews import DETECTOR_SCENE_SHARES, detector_sample
 from ipnet_ros.errors import OptionError
 from ipnet_ros.hand.model import load_hand_model
-from ipnet_ros.networks.detector import detector_loss
+from ipnet_ros.networks.detector import DetectorConfig, detector_loss
 from ipnet_ros.networks.ipnet.config import IPNetConfig, JointSet
 from ipnet_ros.networks.ipnet.loss import (
     Batch,
@@ -81,12 +82,16 @@ class PoseScoring(Task):
                 ).mean()
                 is_correct = _is_correct(outputs["is_right"], batch["is_right"])
                 figures["side_accuracy"] = weighted_mean(is_correct, batch["present"])
+            if self.config.verdicts and self.config.holding:
+                is_correct = _is_correct(outputs["holding"], batch["holding"])
+                figures["holding_accuracy"] = weighted_mean(is_correct, batch["holding_weight"])
         return loss, figures
 
 
 class PoseTask(PoseScoring):
-    def __init__(self, config: IPNetConfig, paper_loss: bool) -> None:
+    def __init__(self, config: IPNetConfig, paper_loss: bool, shares: Shares | None = None) -> None:
         super().__init__(config, paper_loss)
+        self.shares = shares or POSE_SCENE_SHARES
         if config.joints != JointSet():
             raise OptionError("the simulator labels only the default 21 joints")
         if config.mano or config.half_m != CUBE_HALF_M:
@@ -96,13 +101,18 @@ class PoseTask(PoseScoring):
         self.vertices = load_hand_model().spread_vertices(config.vertices)
 
     def sample(self, index: int) -> dict[str, np.ndarray]:
-        sample = pose_sample(index, self.config.crop_size)
+        sample = pose_sample(index, self.config.crop_size, self.shares)
         return {**sample, "vertices": sample["vertices"][self.vertices]}
 
 
 class DetectorTask:
+    def __init__(self, config: DetectorConfig, shares: Shares | None = None) -> None:
+        self.config = config
+        self.shares = shares or DETECTOR_SCENE_SHARES
+
     def sample(self, index: int) -> dict[str, np.ndarray]:
-        return detector_sample(index)
+        sample = detector_sample(index, self.shares, margin=0 if self.config.depth_votes else 1)
+        return {**sample, "overview": sample["overview"][: self.config.channels]}
 
     def example_crops(self) -> np.ndarray:
         return np.array([self.sample(index)["overview"] for index in EXAMPLE_INDICES])

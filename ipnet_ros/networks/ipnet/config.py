@@ -47,6 +47,7 @@ class IPNetConfig:
     cube_mm: float = 2000 * CUBE_HALF_M
     fingers_up: bool = True  # it learns from crops that are turned so, and not from upright ones
     verdicts: bool = True  # it learns whether a crop holds a hand, and of which side
+    holding: bool = True  # it learns whether the hand grips something
     depth_only: bool = False  # the image network sees z alone, not x, y, z and the mask
     backbone: str = "unet"
     widths: tuple[int, ...] = (32, 64, 128, 128)  # of the U-Net
@@ -112,6 +113,7 @@ class IPNetConfig:
 
 PAPER = IPNetConfig(
     crop_size=128,
+    holding=False,
     depth_only=True,
     backbone="convnext_tiny",
     image_width=128,

@@ -3,6 +3,7 @@
 import torch
 from torch import Tensor, nn
 
+from ipnet_ros.networks.ipnet.config import IPNetConfig
 from ipnet_ros.networks.ipnet.votes import Votes
 from ipnet_ros.networks.layers import Embed, embedded_sum
 
@@ -20,15 +21,22 @@ def evidence_of_doubt(first: Votes, last: Votes) -> Tensor:
     return torch.cat([lengths, torch.stack([*closeness, first.weights.amax(-1)], -1)], -1).detach()
 
 
+def verdict_names(config: IPNetConfig) -> tuple[str, ...]:
+    """The outputs that are log odds about the whole hand."""
+    return ("presence", "is_right", "holding") if config.holding else ("presence", "is_right")
+
+
 class Heads(nn.Module):
-    def __init__(self, joint_count: int, joint_width: int, image_width: int) -> None:
+    def __init__(self, config: IPNetConfig, joint_width: int, image_width: int) -> None:
         super().__init__()
+        joint_count = config.joints.count
+        self._verdict_names = verdict_names(config)
         self.summary = Embed(joint_width, JOINT_SUMMARY)
         self.from_joints = Embed(joint_count * JOINT_SUMMARY, VERDICT_WIDTH)
         self.from_geometry = Embed(joint_count * (3 + EVIDENCE), VERDICT_WIDTH)
         self.from_image = Embed(image_width, VERDICT_WIDTH)
         self.mix = Embed(VERDICT_WIDTH, VERDICT_WIDTH)
-        self.verdict_head = nn.Linear(VERDICT_WIDTH, 2)
+        self.verdict_head = nn.Linear(VERDICT_WIDTH, len(self._verdict_names))
 
         self.error_from_joint = Embed(joint_width, ERROR_WIDTH)
         self.error_from_evidence = Embed(EVIDENCE, ERROR_WIDTH)
@@ -58,4 +66,6 @@ class Heads(nn.Module):
             + self.error_bias.view(-1, ERROR_WIDTH)
         ).relu()
         errors = TYPICAL_ERROR * self.error_head(doubt).float().squeeze(-1).exp()
-        return {"errors": errors, "presence": verdicts[:, 0], "is_right": verdicts[:, 1]}
+        return {"errors": errors} | {
+            name: verdicts[:, n] for n, name in enumerate(self._verdict_names)
+        }

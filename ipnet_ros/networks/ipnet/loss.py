@@ -106,7 +106,13 @@ def head_loss(outputs: dict[str, Tensor], batch: Batch) -> Tensor:
     side = functional.binary_cross_entropy_with_logits(
         outputs["is_right"], batch["is_right"], reduction="none"
     )
-    return 0.15 * presence + 0.3 * weighted_mean(side, present) + error_loss(outputs, batch)
+    loss = 0.15 * presence + 0.3 * weighted_mean(side, present) + error_loss(outputs, batch)
+    if "holding" in outputs:
+        holding = functional.binary_cross_entropy_with_logits(
+            outputs["holding"], batch["holding"], reduction="none"
+        )
+        loss = loss + 0.15 * weighted_mean(holding, batch["holding_weight"])
+    return loss
 
 
 def error_loss(outputs: dict[str, Tensor], batch: Batch) -> Tensor:

@@ -7,7 +7,7 @@ from torch import Tensor, nn
 from ipnet_ros.networks.ipnet.backbone import make_backbone
 from ipnet_ros.networks.ipnet.cloud import CellChoice, Cloud, Projection
 from ipnet_ros.networks.ipnet.config import IPNetConfig
-from ipnet_ros.networks.ipnet.heads import Heads
+from ipnet_ros.networks.ipnet.heads import Heads, verdict_names
 from ipnet_ros.networks.ipnet.mesh import Mesh
 from ipnet_ros.networks.ipnet.stage import Estimate, Stage
 from ipnet_ros.networks.ipnet.votes import VoteHead, Votes, decode
@@ -25,18 +25,17 @@ class Prediction(NamedTuple):
 class IPNet(nn.Module):
     """Crops (B, 4, S, S) of x, y, z in cube space and a foreground mask, to joints in cube space."""
 
-    OUTPUTS = ("joints", "errors", "presence", "is_right")
-
     def __init__(self, config: IPNetConfig, pretrained_backbone: bool = False) -> None:
         super().__init__()
         self.config = config
+        self.OUTPUTS = ("joints", "errors", *verdict_names(config))
         self.backbone = make_backbone(config, pretrained_backbone)
         self.pixel_votes = VoteHead(config.image_width, config.joints.count, initial_std=0.001)
         self.choice = CellChoice(config) if config.grid_points else None
         self.projection = None if config.grid_points else Projection(config)
         self.stages = nn.ModuleList(Stage(config, index) for index in range(config.stages))
         joint_width = config.width if config.stages else config.image_width
-        self.heads = Heads(config.joints.count, joint_width, self.backbone.deepest_width)
+        self.heads = Heads(config, joint_width, self.backbone.deepest_width)
 
     def forward(self, crop: Tensor) -> dict[str, Tensor]:
         return self.predict(crop).outputs

@@ -17,6 +17,7 @@ from ipnet_ros.simulation.scenes.solids import (
     FIRST_MESH,
     FURNITURE,
     SHAPE,
+    SLEEVE,
     ball,
     lowest_point,
     moved,
@@ -218,3 +219,31 @@ def plant(rng: np.random.Generator) -> np.ndarray:
     tips = [length * unit(rng.normal((0, 0, 1.5))) for _ in range(rng.integers(3, 9))]
     stems = [rod(np.zeros(3), tip, radius, radius, FURNITURE) for tip in tips]
     return np.vstack([solid(CYLINDER, (0, 0, -0.04), (0.05, 0.05, 0.05), taper=0.15), *stems])
+
+
+def camera_on_a_stand(rng: np.random.Generator) -> np.ndarray:
+    """A tripod with a pole, a ball head and a camera."""
+    leg, spread, pole = rng.uniform((0.005, 0.05, 0.03), (0.014, 0.2, 0.4)).tolist()
+    hub, top = np.zeros(3), np.array([0, 0, pole])
+    foot = np.array([spread, 0, -spread * rng.uniform(0.5, 2)])
+    one_leg = rod(hub, foot, leg, 0.7 * leg, FURNITURE)
+    camera = solid(BOX, _ORIGIN, tuple(rng.uniform((0.012, 0.02, 0.012), (0.05, 0.07, 0.04))))
+    parts = [
+        *(moved(one_leg, turn(2, 2 * np.pi * n / 3)) for n in range(3)),
+        rod(hub, top, 1.5 * leg, 1.3 * leg, FURNITURE),
+        ball(top, 2.2 * leg, FURNITURE),
+        moved(camera, turn(1, rng.normal(0.3, 0.4)), (0, 0, pole + 0.035)),
+    ]
+    return np.vstack(parts)
+
+
+def cloth(rng: np.random.Generator) -> np.ndarray:
+    """A crumpled cloth or bag, as long folds that lie half sunk in the plane z = 0."""
+    spread, fan = rng.uniform((0.02, 0.2), (0.09, 1.5)).tolist()
+    folds = []
+    for _ in range(rng.integers(3, 10)):
+        half_size = tuple(rng.uniform((0.04, 0.01, 0.008), (0.14, 0.05, 0.04)))
+        axes = turn(2, rng.normal(0, fan)) @ turn(1, rng.normal(0, 0.15))
+        centre = rng.normal(0, (spread, spread, 0.005))
+        folds.append(moved(solid(ELLIPSOID, _ORIGIN, half_size, SLEEVE), axes, centre))
+    return np.vstack(folds)

@@ -1,6 +1,6 @@
 """Robot hands with four or five fingers, on an arm: what a hand tracker must not take for a person's."""
 
-from functools import lru_cache
+from functools import cache
 
 import numpy as np
 
@@ -11,8 +11,8 @@ from ipnet_ros.simulation.scenes.solids import BOX, CYLINDER, FURNITURE, ball, m
 ROBOT_HANDS = 400
 
 
-@lru_cache(maxsize=ROBOT_HANDS)
-def robot_hand(number: int) -> np.ndarray:
+@cache
+def robot_hand(number: int, with_arm: bool = True) -> np.ndarray:
     """Knuckles at the origin, fingers along x, palm towards -z. A slab of a palm and a thick mount give it away."""
     rng = np.random.default_rng([5, number])
     fingers, blocky = int(rng.choice((3, 4, 4))), rng.random() < 0.6
@@ -40,6 +40,8 @@ def robot_hand(number: int) -> np.ndarray:
         rod(motors, elbow, 0.04, 0.045, FURNITURE),
         rod(elbow, elbow + 0.4 * unit(rng.normal((-0.5, 0, 0))), 0.05, 0.06, FURNITURE),
     ]
+    if not with_arm:
+        parts = parts[:3]
     curl, fan = rng.beta(1, 2) * 1.2, rng.uniform(0, 0.3)
     for across in np.linspace(-1, 1, fingers):
         finger = _finger(rng.normal(curl, 0.2, 3).clip(-0.1, 1.5), link, length, blocky)

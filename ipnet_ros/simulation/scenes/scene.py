@@ -16,6 +16,7 @@ from ipnet_ros.simulation.scenes.raster import EMPTY_M, draw_mesh, draw_solids
 from ipnet_ros.simulation.scenes.solids import FIRST_HAND, FOREARM, moved
 
 UP = np.array([0.0, 0.0, 1.0])
+_ONE_RAY = Intrinsics(fx=1000, fy=1000, cx=0, cy=0)
 
 
 @cache
@@ -48,6 +49,10 @@ class Viewpoint(NamedTuple):
             position=self.to_camera(hand.position),
         )
 
+    def solids_in_camera(self, solids: np.ndarray) -> np.ndarray:
+        camera_from_world = self.world_from_camera.T
+        return moved(solids, camera_from_world, -camera_from_world @ self.position)
+
     def pose_in_camera(self, pose: np.ndarray) -> np.ndarray:
         turned = np.column_stack(
             [self.world_from_camera.T @ pose[:3, :3], self.to_camera(pose[:3, 3])]
@@ -76,6 +81,13 @@ class Scene:
     object: PlacedObject | None = (
         None  # a named one that the hands hold; only its pixels are labelled HELD
     )
+    decoys: np.ndarray | None = None  # (N, 3) places that look like a hand and are none
+
+    def first_hit(self, viewpoint: Viewpoint) -> float:
+        """How far along the optical axis the first solid is. Arms do not count."""
+        depth, labels = np.full((1, 1), EMPTY_M, np.float32), np.zeros((1, 1), np.uint8)
+        draw_solids(depth, labels, _ONE_RAY.lens, viewpoint.solids_in_camera(self.solids))
+        return float(depth[0, 0])
 
     def render(
         self, viewpoint: Viewpoint, pinhole: Intrinsics, width: int, height: int
@@ -100,13 +112,7 @@ class Scene:
         for vertices, _, forearm_faces in meshes:
             draw_mesh(depth, labels, lens, vertices, forearm_faces, FOREARM)
         solids = np.vstack([self.solids, *(arm.solids for arm in self.arms)])
-        camera_from_world = viewpoint.world_from_camera.T
-        draw_solids(
-            depth,
-            labels,
-            lens,
-            moved(solids, camera_from_world, -camera_from_world @ viewpoint.position),
-        )
+        draw_solids(depth, labels, lens, viewpoint.solids_in_camera(solids))
         visible = [
             int(np.count_nonzero(labels == label)) / count
             for label, count in enumerate(unhidden, FIRST_HAND)

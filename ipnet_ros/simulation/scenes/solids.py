@@ -13,7 +13,7 @@ from ipnet_ros.simulation.scenes.meshes import Meshes, grid_value, load_meshes
 
 ELLIPSOID, BOX, CYLINDER, CUP, FIRST_MESH = range(5)
 SHAPE, TAPER, LABEL, ROW_LENGTH = 12, 13, 14, 15
-NOTHING, FOREARM, SLEEVE, BODY, HELD, FURNITURE, FIRST_HAND = range(7)
+NOTHING, FOREARM, SLEEVE, BODY, HELD, FURNITURE, ROBOT, FIRST_HAND = range(8)
 NO_SOLIDS = np.zeros((0, ROW_LENGTH))
 
 Triple = tuple[float, float, float]
@@ -119,7 +119,7 @@ def distance_to(solids: np.ndarray, grids: np.ndarray, x: float, y: float, z: fl
                 first, second = level * (level - wall) / (math.hypot(p / a, q / b) + 1e-12), -1.0
             outside = math.sqrt(max(first, 0.0) ** 2 + max(second, 0.0) ** 2 + max(third, 0.0) ** 2)
             distance = outside + min(max(first, second, third), 0.0)
-            if m[SHAPE] >= FIRST_MESH:
+            if FIRST_MESH <= m[SHAPE] < FIRST_MESH + len(grids):  # A robot's link is its box.
                 within = (a + b + c) * grid_value(grids, int(m[SHAPE]) - FIRST_MESH, p, q, r)
                 distance = math.hypot(outside, max(within, 0.0)) if outside else within
         nearest = min(nearest, distance)

@@ -5,7 +5,7 @@ are given at 1 m, and grow with the square of the distance.
 """
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache
 from typing import NamedTuple
 
@@ -32,6 +32,8 @@ class Noise(NamedTuple):
     rim_loss: float = 0.0  # and on its far side
     flying: float = 0.0  # chance that an edge pixel floats between the two surfaces
     holes: float = 9.0  # level of a unit normal field above which there is no return
+    ripple: float = 0.0  # stereo matching favours whole pixels, which ripples every slope
+    ripple_period: float = 0.03  # in inverse metres: one pixel of disparity
 
 
 @dataclass(frozen=True)
@@ -46,6 +48,7 @@ class Sensor:
         float, ...
     ] = ()  # metres to each projector or camera that casts a shadow; signed
     noise: Noise = Noise()  # noqa: RUF009 (a tuple)
+    seams: float = 0.0  # radius by which holes grow
 
     def observe(self, clean: np.ndarray, focal: float, rng: np.random.Generator) -> np.ndarray:
         """Metres, with 0 for no return, from a clean image rendered at `focal` pixels."""
@@ -67,6 +70,8 @@ class Sensor:
             for _ in range(2):
                 depth = cv2.transpose(_blur_columns(depth, taps, self.merging))
         depth = _corrupt(depth, focal, self.noise, _texture(), rng.integers(_TEXTURE_SIDE, size=6))
+        if seam := math.floor(self.seams * focal + 0.5):
+            depth *= cv2.erode((depth > 0).view(np.uint8), _disc(seam))
         for baseline in self.baselines:
             _cast_shadows(depth if baseline > 0 else depth[:, ::-1], abs(baseline) * focal)
         depth[depth > _FARTHEST_M] = 0
@@ -150,6 +155,39 @@ def make_sensor(kind: str, rng: np.random.Generator, severity: float | None = No
     return Sensor(rng.uniform(400, 700), *shape, graded(0.04, 0.2), baselines, noise)
 
 
+def harder_sensor(kind: str, rng: np.random.Generator) -> Sensor:
+    """A sensor of that kind, often with one of the traits that make real ones hard to read."""
+    sensor = make_sensor(kind, rng)
+    if kind.endswith("stereo") and rng.random() < 0.55:
+        sensor = _tuned_for_density(rng, sensor)
+    if kind == "time_of_flight" and rng.random() < 0.35:  # Wide black seams round every edge.
+        noise = sensor.noise._replace(rim_loss=1.0, steepest=rng.uniform(3, 9))
+        sensor = replace(sensor, noise=noise, seams=rng.uniform(0.001, 0.005))
+    if rng.random() < 0.07:  # A small sensor, or a decimated image.
+        sensor = replace(sensor, focal=rng.uniform(190, 400))
+    return sensor
+
+
+def _tuned_for_density(rng: np.random.Generator, stereo: Sensor) -> Sensor:
+    """Stereo that leaves few holes, so that a hand melts into the table that it lies on."""
+    noise = stereo.noise._replace(
+        edge_loss=0.0,
+        rim_loss=0.0,
+        steepest=1e3,
+        wobble=rng.uniform(0.001, 0.0045),
+        ripple=rng.uniform(0.001, 0.005) * (rng.random() < 0.4),
+        ripple_period=rng.uniform(0.02, 0.055),
+    )
+    return replace(
+        stereo,
+        opening=stereo.opening * rng.uniform(0.8, 1.3),
+        fattening=rng.uniform(-0.004, 0.003),
+        blur=rng.uniform(0.005, 0.018),
+        merging=rng.uniform(0.1, 0.35),
+        noise=noise,
+    )
+
+
 @cache
 def _disc(radius: int) -> np.ndarray:
     offsets = np.arange(-radius, radius + 1)
@@ -229,6 +267,9 @@ def _corrupt(
             else:
                 lost |= (behind + before) * focal > z * noise.steepest * (0.5 + 3 * chance)
             z += max(z * z, 0.25) * (noise.wobble * waves[wave, 0] + noise.speckle * speckle)
+            if noise.ripple:
+                phase = 1 / (z * noise.ripple_period) % 1
+                z += z * z * noise.ripple * (abs(4 * phase - 2) - 1)
             if noise.step:
                 z = 1 / (noise.step * math.floor(1 / (z * noise.step) + 0.5))
             result[row, column] = 0 if lost else z
