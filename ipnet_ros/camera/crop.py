@@ -20,6 +20,9 @@ CUBE_HALF_M = 0.125
 CROP_CHANNELS = 4
 CROP_CONVENTION = "look-at, fingers up, right hand, 250 mm, xyz and mask"
 
+_CENTRAL_M = 0.025
+_UPRIGHT_COSINE = math.cos(math.radians(35))
+
 
 @dataclass(frozen=True, eq=False)
 class Crop:
@@ -43,6 +46,15 @@ class Crop:
     def to_camera(self, points: np.ndarray) -> np.ndarray:
         """Maps points (..., 3) from cube space to the camera frame."""
         return points @ self.camera_from_cube.T * self.half_m + self.centre
+
+    def frames_well(self, centre: np.ndarray, up: np.ndarray) -> bool:
+        """Whether a hand with this centre and direction is central and upright enough in it."""
+        x, y, _ = (up @ self.camera_from_cube).tolist()
+        across = math.hypot(x, y)
+        # A hand that points along the line of sight has no direction in the image.
+        is_end_on = across < 0.45 * math.hypot(*up)
+        is_upright = is_end_on or -y > _UPRIGHT_COSINE * across
+        return is_upright and math.dist(centre, self.centre) < _CENTRAL_M
 
     def outline(self) -> np.ndarray:
         """The four corners (4, 3) of the crop's window, in the camera frame."""

@@ -25,6 +25,12 @@ def without_scattered_holes(frame: DepthFrame) -> DepthFrame:
     return DepthFrame(depth, frame.intrinsics)
 
 
+def measured_share(frame: DepthFrame) -> float:
+    """About what share of the frame's pixels hold a measurement."""
+    pixels = np.linspace(0, frame.width * frame.height - 1, _PROBES, dtype=np.int64)
+    return np.count_nonzero(frame.metres_at(pixels)) / _PROBES
+
+
 def _has_scattered_holes(frame: DepthFrame) -> bool:
     if min(frame.width, frame.height) <= _PROBE_LENGTH:
         return False

@@ -1,51 +1,46 @@
-"""The default estimator: IPNet, which hands over to the Keypoint Transformer where two hands are too close for it."""
+"""The default estimator: IPNet, and then the Keypoint Transformer where two hands may be touching."""
 
-from dataclasses import replace
+import math
 
 from ipnet_ros.camera.depth import DepthFrame
-from ipnet_ros.estimators.ipnet import IPNetEstimator
-from ipnet_ros.estimators.keypoint_transformer import KeypointEstimator, close_pairs
-from ipnet_ros.estimators.observation import Observation, Region, as_partners
-from ipnet_ros.estimators.reading import looked_at_again
-from ipnet_ros.estimators.refined import RefinedEstimator
+from ipnet_ros.estimators.hypothesis import Estimator, Hypothesis, Proposal, RunBudget
+from ipnet_ros.estimators.keypoint_transformer import close_pairs
+from ipnet_ros.hand.skeleton import are_one_hand
+from ipnet_ros.runtime import Network
 
-_CLOSE_M = 0.13  # between centres
-_SURE_LOG_ODDS, _WELL_READ_M = 2.0, 0.015
-# Two readings whose joints are on average nearer than this may be of one hand.
-_DISTINCT_M = 0.035
+_TOUCHING_M = 0.13  # between two hands' centres
+_WELL_READ_M = 0.015
 
 
 class CascadeEstimator:
-    def __init__(self, apart: IPNetEstimator, together: KeypointEstimator) -> None:
-        self.network, self.second_network = apart.network, together.network
-        self._apart, self._together = apart, RefinedEstimator(together, apart)
+    """Asks a slower estimator wherever the fast one does not settle a left and a right proposal.
 
-    def estimate(self, frame: DepthFrame, regions: list[Region]) -> list[Observation]:
-        answers = self._apart.estimate(frame, regions)
-        for group in close_pairs(regions, _CLOSE_M, with_singles=True):
-            own, asked = [answers[i] for i in group], [regions[i] for i in group]
-            if len(group) == 2:
-                own = self._pair(frame, asked, own)
-            elif asked[0].may_be_two:
-                own = self._as_two(frame, asked) or own
-            for i, answer in zip(group, own, strict=True):
-                answers[i] = answer
-        return answers
+    A new hand is proposed as both sides, so it too gets that look for a second hand.
+    """
 
-    def _pair(
-        self, frame: DepthFrame, regions: list[Region], own: list[Observation]
-    ) -> list[Observation]:
-        """IPNet's `own` readings stand while they are good: handing over on every frame is no more accurate."""
-        own = [replace(seen, is_settled=True) for seen in looked_at_again(self._apart, frame, own)]
-        are_two = all(seen.log_odds > 0 for seen in own) and own[0].gap_to(own[1]) > _DISTINCT_M
-        if are_two:
-            own = as_partners(*own)
-        if are_two and all(
-            seen.log_odds > _SURE_LOG_ODDS and seen.error < _WELL_READ_M for seen in own
-        ):
-            return own
-        return self._as_two(frame, regions) or own
+    def __init__(self, fast: Estimator, slow: Estimator) -> None:
+        self.network = fast.network
+        self.second_network: Network | None = slow.network
+        self._fast = fast
+        self._slow = slow
 
-    def _as_two(self, frame: DepthFrame, regions: list[Region]) -> list[Observation] | None:
-        seen = self._together.estimate(frame, regions)
-        return seen if all(hand.partner and hand.presence > 0 for hand in seen) else None
+    def estimate(
+        self, frame: DepthFrame, proposals: list[Proposal], budget: RunBudget
+    ) -> list[Hypothesis]:
+        hypotheses = self._fast.estimate(frame, proposals, budget)
+        for pair in close_pairs(proposals, _TOUCHING_M):
+            nearby = [each for each in hypotheses if each.presence > 0 and _is_near(each, pair)]
+            if nearby and not _are_two_clear_hands(nearby):
+                hypotheses = hypotheses + self._slow.estimate(frame, list(pair), budget)
+        return hypotheses
+
+
+def _is_near(hypothesis: Hypothesis, pair: tuple[Proposal, Proposal]) -> bool:
+    return any(math.dist(hypothesis.centre, each.centre) < _TOUCHING_M / 2 for each in pair)
+
+
+def _are_two_clear_hands(hypotheses: list[Hypothesis]) -> bool:
+    clear = [each for each in hypotheses if each.log_odds > 0 and each.error < _WELL_READ_M]
+    lefts = [each.joints for each in clear if each.side == "left"]
+    rights = [each.joints for each in clear if each.side == "right"]
+    return any(not are_one_hand(left, right) for left in lefts for right in rights)

@@ -1,58 +1,58 @@
-"""One estimator tells the hands apart, and another reads each from a crop of its own."""
+"""The Keypoint Transformer finds the hands, and IPNet then reads each from a crop of its own."""
 
 from dataclasses import replace
 
 from ipnet_ros.camera.depth import DepthFrame
+from ipnet_ros.estimators.hypothesis import Estimator, Hypothesis, Proposal, RunBudget
 from ipnet_ros.estimators.ipnet import IPNetEstimator
-from ipnet_ros.estimators.keypoint_transformer import KeypointEstimator
-from ipnet_ros.estimators.observation import Observation, Region
-
-_LEAST_PARTNER_LOG_ODDS = 0.0
+from ipnet_ros.hand.skeleton import are_one_hand, mean_joint_distance
+from ipnet_ros.runtime import Network
 
 
 class RefinedEstimator:
-    """IPNet misses a hand that touches another, but shown where it is, it reads the joints better."""
+    """IPNet misses a hand that touches another, but reads it better when shown where it is."""
 
-    def __init__(self, finder: KeypointEstimator, reader: IPNetEstimator) -> None:
-        self.network, self.second_network = finder.network, reader.network
-        self._finder, self._reader = finder, reader
+    def __init__(self, finder: Estimator, reader: IPNetEstimator) -> None:
+        self.network = finder.network
+        self.second_network: Network | None = reader.network
+        self._finder = finder
+        self._reader = reader
 
-    def estimate(self, frame: DepthFrame, regions: list[Region]) -> list[Observation]:
-        found = self._finder.estimate(frame, regions)
-        # A partner is often among the answers too.
-        hands = {
-            _key(hand): hand
-            for seen in found
-            for hand in (seen.partner, seen)
-            if hand and hand.presence > 0
-        }
-        readings = dict(
-            zip(
-                hands, self._reader.estimate(frame, [h.region for h in hands.values()]), strict=True
-            )
-        )
-        return [_sharpened(seen, readings) for seen in found]
-
-
-def _key(hand: Observation) -> bytes:
-    return hand.side.encode() + hand.joints.tobytes()
-
-
-def _sharpened(seen: Observation, readings: dict[bytes, Observation]) -> Observation:
-    """A partner, which may start a track, stays only if both networks see it."""
-    partner = seen.partner
-    if partner is None:
-        return _better(seen, readings.get(_key(seen)), None)
-    second = readings[_key(partner)]
-    is_confirmed = second.log_odds > _LEAST_PARTNER_LOG_ODDS
-    own = _better(seen, readings.get(_key(seen)), partner)
-    return replace(own, partner=_better(partner, second, seen) if is_confirmed else None)
+    def estimate(
+        self, frame: DepthFrame, proposals: list[Proposal], budget: RunBudget
+    ) -> list[Hypothesis]:
+        """Reports a hand only once IPNet has read it too, as the finder sometimes imagines one."""
+        found = [
+            each for each in self._finder.estimate(frame, proposals, budget) if each.presence > 0
+        ]
+        found.sort(key=lambda each: each.quality, reverse=True)
+        hands: list[Hypothesis] = []
+        for hypothesis in found:
+            if not any(_repeats(hypothesis, better) for better in hands):
+                hands.append(hypothesis)
+        hands = hands[: budget.take(len(hands))]
+        readings = self._reader.read(frame, [hand.as_proposal() for hand in hands])
+        return [
+            _combined(hand, reading, hands)
+            for hand, reading in zip(hands, readings, strict=True)
+            if reading
+        ]
 
 
-def _better(hand: Observation, read: Observation | None, other: Observation | None) -> Observation:
-    """IPNet's joints, unless it is less sure of them or has read the other hand."""
-    if read is None or read.presence < 0 or read.error >= hand.error:
-        return hand
-    if other is not None and read.gap_to(other) < read.gap_to(hand):
-        return hand
-    return replace(hand, joints=read.joints, errors=read.errors)
+def _repeats(first: Hypothesis, second: Hypothesis) -> bool:
+    return first.side == second.side and are_one_hand(first.joints, second.joints)
+
+
+def _combined(hand: Hypothesis, reading: Hypothesis, hands: list[Hypothesis]) -> Hypothesis:
+    """Both networks' log odds, with the joints of the one that expects the smaller error."""
+    combined = replace(
+        hand,
+        presence=(hand.presence + reading.presence) / 2,
+        side_log_odds=(hand.side_log_odds + reading.side_log_odds) / 2,
+        holding_log_odds=reading.holding_log_odds,
+    )
+    nearest = min(hands, key=lambda each: mean_joint_distance(each.joints, reading.joints))
+    has_read_the_same_hand = nearest is hand and reading.presence > 0
+    if has_read_the_same_hand and reading.error < hand.error:
+        return replace(combined, joints=reading.joints, errors=reading.errors)
+    return combined

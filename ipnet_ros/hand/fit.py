@@ -16,7 +16,16 @@ from ipnet_ros.geometry.rotations import align
 from ipnet_ros.hand.angles import ANGLE_INDEX, ANGLE_NAMES, LOWER, UPPER
 from ipnet_ros.hand.kinematics import Rig, carried_joints, hinge_transforms, shaped_joints
 from ipnet_ros.hand.model import load_hand_model
-from ipnet_ros.hand.skeleton import BONES, FINGERS, JOINT_COUNT, JOINT_NAMES, PALM, SIDES, Side
+from ipnet_ros.hand.skeleton import (
+    BONES,
+    FINGERS,
+    JOINT_COUNT,
+    JOINT_NAMES,
+    PALM,
+    SIDES,
+    Side,
+    length_of_bones,
+)
 from ipnet_ros.hand.solver import Estimate, Prior, Problem, solve, split_values
 from ipnet_ros.hand.state import MIRROR, HandState
 
@@ -94,7 +103,7 @@ def set_up(
     targets = np.multiply(joints, MIRROR[side], order="C")
     prior = _population_prior()
     if previous is None:
-        scale = _total_bone_length(targets) / _total_bone_length(rig.mean_joints)
+        scale = length_of_bones(targets) / length_of_bones(rig.mean_joints)
         values = prior.mean.copy()
         values[-1] = np.log(np.clip(scale, *SCALE_RANGE))
     else:
@@ -131,10 +140,6 @@ def _check(joints: np.ndarray, side: Side, errors: np.ndarray, shape_stiffness: 
         raise InputError(f"side must be 'left' or 'right', not {side!r}")
     if not shape_stiffness >= 0:
         raise InputError(f"shape_stiffness must be 0 or more, not {shape_stiffness}")
-
-
-def _total_bone_length(joints: np.ndarray) -> float:
-    return float(np.linalg.norm(joints[_BONE_ENDS] - joints[_BONE_STARTS], axis=1).sum())
 
 
 @cache

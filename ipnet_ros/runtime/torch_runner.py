@@ -4,12 +4,13 @@ import numpy as np
 import torch
 
 from ipnet_ros.errors import WeightsError
-from ipnet_ros.networks.registry import build_network
+from ipnet_ros.networks.registry import build_network, stored_config
 from ipnet_ros.runtime.weights import Weights
 
 
 def restore_network(weights: Weights) -> torch.nn.Module:
-    network = build_network(weights.info.kind, weights.info.config)
+    kind = weights.info.kind
+    network = build_network(kind, stored_config(kind, weights.info.config))
     state = {name: torch.from_numpy(array) for name, array in weights.full_precision().items()}
     try:
         network.load_state_dict(state)

@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import TYPE_CHECKING
 
 import numpy as np
 
+from ipnet_ros.geometry.transforms import transform_points
 from ipnet_ros.hand import measures
 from ipnet_ros.hand.angles import ANGLE_NAMES
 from ipnet_ros.hand.skeleton import Side
@@ -19,7 +20,11 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True, eq=False)
 class Hand:
-    """Metres, radians and seconds, in the camera's optical frame. Every measure comes from `state`, when first read."""
+    """One tracked hand, in metres, radians and seconds.
+
+    It is in the world frame, which is the camera's optical frame unless the camera's pose was
+    given. Each measure is computed from `state` when it is first read.
+    """
 
     track_id: int
     state: HandState = field(repr=False)
@@ -30,6 +35,18 @@ class Hand:
     linear_velocity: np.ndarray = field(repr=False)  # (3,) of the wrist
     angular_velocity: np.ndarray = field(repr=False)
     mano_model: ManoModel | None = field(default=None, repr=False)
+    holding: bool = False  # it grips something
+
+    def transformed(self, target_from_source: np.ndarray) -> Hand:
+        """The same hand in another frame, given that frame's 4 x 4 transform from this one."""
+        rotation = target_from_source[:3, :3]
+        position = transform_points(target_from_source, self.state.position)
+        return replace(
+            self,
+            state=replace(self.state, rotation=rotation @ self.state.rotation, position=position),
+            linear_velocity=rotation @ self.linear_velocity,
+            angular_velocity=rotation @ self.angular_velocity,
+        )
 
     @property
     def side(self) -> Side:
@@ -42,7 +59,7 @@ class Hand:
 
     @property
     def rotations(self) -> np.ndarray:
-        """(21, 3, 3) camera_from_joint: x along the bone, z out of the back of the hand."""
+        """(21, 3, 3) world_from_joint: x along the bone, z out of the back of the hand."""
         return self.state.rotations
 
     @cached_property

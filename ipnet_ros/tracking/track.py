@@ -1,185 +1,192 @@
-"""One hand over time: whether it is real, which side it is, where it will be, and its fitted state."""
+"""One hand over time, in the world frame."""
 
 from __future__ import annotations
 
 import itertools
-from typing import TYPE_CHECKING
+import math
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
-from ipnet_ros.estimators.observation import Observation, Region
-from ipnet_ros.geometry.rotations import quaternions, rotation_vector
-from ipnet_ros.hand.fit import fit_hand
-from ipnet_ros.hand.measures import is_pinching, pinch_distance
-from ipnet_ros.hand.state import HandState
+from ipnet_ros.estimators.hypothesis import Hypothesis
+from ipnet_ros.hand.skeleton import Side, centre_of
 from ipnet_ros.log_odds import probability
+from ipnet_ros.tracking.camera import Camera
+from ipnet_ros.tracking.clock import SHORTEST_PERIOD_S
+from ipnet_ros.tracking.config import CONFIG
+from ipnet_ros.tracking.evidence import Evidence
+from ipnet_ros.tracking.fusion import View, fuse
 from ipnet_ros.tracking.hand import Hand
-from ipnet_ros.tracking.smoothing import JointFilter, gain
+from ipnet_ros.tracking.joint_filter import low_pass_gain
+from ipnet_ros.tracking.measurement import Measurement
+from ipnet_ros.tracking.pose import Pose, first_pose, next_pose
 
 if TYPE_CHECKING:
     from ipnet_ros.hand.mano import ManoModel
 
-# The log odds of being a hand, and the confidence in its pose, that a candidate needs in its first, second, ... frame.
-# After the last it is dropped.
-_TO_CONFIRM = ((4.0, 0.93), (2.5, 0.85), (1.5, 0.5), (1.5, 0.0))
-# A track whose running presence falls below this has slid onto something else.
-_LEAST_RUNNING_PRESENCE, _PRESENCE_MEMORY_FRAMES = 1.0, 4
-# Summed log odds. Frames are far from independent, so each may add only so much, and the sum is capped.
-_SIDE_STEP, _SIDE_SURE, _SIDE_CAP = 4.0, 10.0, 40.0
-_SIDE_TRUST = 0.8
-# The shape is the mean over a track's first frames. It then counts as so many that a poor start fades, but slowly.
-_FRAMES_TO_LEARN_SHAPE, _SETTLED_SHAPE_FRAMES = 28, 600
-# The network states its own error. On simulated scenes, a steady crop, the filter and the fit leave this much of it.
-_ERROR_LEFT_AFTER_FIT = 0.85
-_LONGEST_PREDICTION_S = 0.07
-# Crops keep to a grid. Otherwise a rounding shifts the next crop onto other pixels, and a CPU and a GPU drift apart.
-_CENTRE_GRID_M, _DIRECTION_GRID_M = 0.008, 0.012
-_VELOCITY_CUTOFF_HZ, _DRIFT_CUTOFF_HZ = 5.0, 7.0
-
 _ids = itertools.count(1)
 
 
+class _Estimate(NamedTuple):
+    """The fused joints at one time, before any filter."""
+
+    time: float
+    joints: np.ndarray  # (21, 3)
+    errors: np.ndarray  # (21,)
+    velocity: np.ndarray  # (3,) of the centre
+
+
 class Track:
-    def __init__(
-        self, observation: Observation, mirrored: Observation | None, now: float, prior: float
-    ) -> None:
-        """`mirrored` is the reading as the less likely side; `prior` is the log odds that the detector adds."""
-        self.observation, self.seen_at, self._prior = observation, now, prior
+    """A track is tentative until it is confirmed, and only then has an id.
+
+    It moves in steps, each of which takes at most one frame from each camera. Every further camera
+    does the step again with one more view, so that a step is as long with four cameras as with one.
+    """
+
+    def __init__(self, measurement: Measurement) -> None:
         self.id: int | None = None
-        self.side_is_sure = False
-        self._side_lead = self._presence = 0.0
-        self._frames = 0
-        self._frames_alone, self._had_partner = 0, False
-        self._drift = np.zeros(3)
-        self._pose: _FittedPose | None = None
-        self.update(self.vote_on_side(observation, mirrored), now)
+        self.views: dict[Camera, View] = {}  # of the cameras that saw it in their latest frame
+        self.reading: Hypothesis = measurement.best  # the latest that it took in
+        self._born_at = measurement.time
+        self._evidence = Evidence(measurement)
+        self._cameras_in_step: set[Camera] = set()
+        self._estimate = _Estimate(
+            self._born_at, self.reading.joints, self.reading.errors, np.zeros(3)
+        )
+        self._estimate_before: _Estimate | None = None
+        self._pose: Pose | None = None  # fitted only when the hand is reported
+        self._pose_before: Pose | None = None
+        self.update(measurement)
 
     @property
-    def centre(self) -> np.ndarray:
-        return self.observation.region.centre
+    def is_confirmed(self) -> bool:
+        return self.id is not None
 
     @property
-    def confidence(self) -> float:
-        """A hand read as the wrong side has a plausible pose that is far off."""
-        return self.observation.confidence * probability(self._side_lead * _SIDE_TRUST)
+    def is_seen(self) -> bool:
+        return bool(self.views)
+
+    @property
+    def seen_at(self) -> float:
+        return self._estimate.time
+
+    @property
+    def side(self) -> Side:
+        return self._evidence.side
+
+    @property
+    def side_is_sure(self) -> bool:
+        return self._evidence.side_is_sure
 
     @property
     def doubts_side(self) -> bool:
-        return self._side_lead < _SIDE_SURE
+        return abs(self._evidence.right) < CONFIG.side_threshold
 
     @property
-    def is_given_up(self) -> bool:
-        if self.id is None:
-            return self._presence + self._prior < 0 or self._frames >= len(_TO_CONFIRM)
-        return self._presence < _LEAST_RUNNING_PRESENCE
+    def error(self) -> float:
+        """The mean expected error of its joints."""
+        return sum(self._estimate.errors.tolist()) / len(self._estimate.errors)
 
     @property
-    def _is_time_to_seek_partner(self) -> bool:
-        """That is slow: once for a new hand, and at doubling intervals for one whose partner has gone."""
-        return self._frames_alone == 1 or (
-            self._had_partner and self._frames_alone.bit_count() == 1
-        )
+    def speed(self) -> float:
+        return math.hypot(*self._estimate.velocity)
 
-    def expected_region(self, now: float, has_free_slot: bool) -> Region:
-        ahead = min(now - self.seen_at, _LONGEST_PREDICTION_S)
-        centre = np.rint((self.centre + self._drift * ahead) / _CENTRE_GRID_M) * _CENTRE_GRID_M
-        up = np.rint(self.observation.region.up / _DIRECTION_GRID_M) * _DIRECTION_GRID_M
-        return Region(
-            centre, up, self.observation.side, has_free_slot and self._is_time_to_seek_partner
-        )
+    @property
+    def confidence(self) -> float:
+        """The probability that it is a hand of its side, lowered as the expected error grows."""
+        is_hand = probability(self._evidence.existence)
+        is_its_side = probability(abs(self._evidence.right))
+        return is_hand * is_its_side / (1 + (self.error / CONFIG.half_confidence_error) ** 4)
 
-    def vote_on_side(self, own: Observation, mirrored: Observation | None) -> Observation:
-        """Weighs this frame's reading as the track's side against the other, and returns the one that leads."""
-        evidence = (
-            own.side_evidence
-            if mirrored is None
-            else (own.side_evidence - mirrored.side_evidence) / 2
-        )
-        self._side_lead = min(
-            self._side_lead + min(max(evidence, -_SIDE_STEP), _SIDE_STEP), _SIDE_CAP
-        )
-        if mirrored is not None and self._side_lead < 0:
-            self._side_lead, self.side_is_sure, own = -self._side_lead, False, mirrored
-        self.side_is_sure |= not self.doubts_side
-        return own
+    @property
+    def is_well_read(self) -> bool:
+        """If it is not, it may have locked on wrongly, and a fresh crop could do better."""
+        return self.is_seen and self.error < CONFIG.half_confidence_error * 2 / 3
 
-    def update(self, observation: Observation, now: float) -> None:
-        if now > self.seen_at:
-            elapsed = now - self.seen_at
-            speed = (observation.region.centre - self.centre) / elapsed
-            self._drift += gain(_DRIFT_CUTOFF_HZ, elapsed) * (speed - self._drift)
-        self.observation, self.seen_at = observation, now
-        self._frames += 1
-        self._presence += (observation.presence - self._presence) / min(
-            self._frames, _PRESENCE_MEMORY_FRAMES
-        )
-        odds, confidence = _TO_CONFIRM[min(self._frames, len(_TO_CONFIRM)) - 1]
-        if (
-            self.id is None
-            and self._presence + self._prior >= odds
-            and self.confidence >= confidence
-        ):
+    def predict(self, time: float) -> np.ndarray:
+        """Where its joints (21, 3) will be."""
+        ahead = min(time - self.seen_at, CONFIG.view_lifetime)
+        return self._estimate.joints + self._estimate.velocity * ahead
+
+    def has_ended(self, now: float) -> bool:
+        waited = CONFIG.max_age + SHORTEST_PERIOD_S
+        if not self.is_seen and now - self.seen_at > waited:
+            return True
+        if self.is_confirmed:
+            return self._evidence.existence < -CONFIG.confirmation_threshold
+        return self._evidence.existence < 0 or self.seen_at - self._born_at > waited
+
+    def forget_views(self, camera: Camera, now: float) -> None:
+        """Drops that camera's view, which its new frame outdates, and any that are too old."""
+        self.views = {
+            other: view
+            for other, view in self.views.items()
+            if other is not camera and now - view.time <= CONFIG.view_lifetime
+        }
+
+    def update(self, measurement: Measurement) -> None:
+        """Takes in a measurement. One that was not read as the track's side only votes on that."""
+        side_before = self.side
+        self._evidence.add_side(measurement)
+        if self.side != side_before:
+            self.views = {}
+            self._pose = self._pose_before = None
+        reading = measurement.readings.get(self.side)
+        if reading is None:
+            return
+        self.reading = reading
+        self._evidence.add_reading(measurement, reading)
+        if not self.is_confirmed and self._evidence.existence >= CONFIG.confirmation_threshold:
             self.id = next(_ids)
-        self._had_partner |= observation.partner is not None
-        self._frames_alone = 0 if observation.partner or self.id is None else self._frames_alone + 1
+
+        if measurement.camera in self._cameras_in_step:
+            self._begin_step()
+        self._cameras_in_step.add(measurement.camera)
+        view = View(measurement.time, reading.joints, reading.errors, measurement.line_of_sight)
+        self.views[measurement.camera] = view
+        self._estimate = self._fused()
+        self._pose = None
 
     def hand(self, smoothing: bool, mano_model: ManoModel | None) -> Hand | None:
-        """Fits the latest observation. None if the fit is not finite."""
+        """The hand to report, or None if its fit is not finite."""
         assert self.id is not None
-        observation, pose = self.observation, self._pose
-        if pose is None or pose.state.side != observation.side:
-            pose = _FittedPose(observation, self.seen_at)
+        time, joints, errors, _ = self._estimate
+        if self._pose:
+            pose = self._pose
+        elif self._pose_before:
+            pose = next_pose(self._pose_before, time, joints, errors, smoothing)
         else:
-            pose.update(observation, self.seen_at, smoothing)
-        self._pose = pose if np.isfinite(pose.state.joints).all() else None
-        if self._pose is None:
+            pose = first_pose(time, self.side, joints, errors)
+        if not np.isfinite(pose.state.joints).all():
+            self._pose_before = None
             return None
+        self._pose = pose
         return Hand(
-            self.id,
-            pose.state,
-            self.confidence,
-            _ERROR_LEFT_AFTER_FIT * observation.errors,
-            self.side_is_sure,
-            pose.pinching,
-            pose.linear_velocity.copy(),
-            pose.angular_velocity.copy(),
-            mano_model,
+            track_id=self.id,
+            state=pose.state,
+            confidence=self.confidence,
+            joint_errors=errors.copy(),
+            side_is_sure=self.side_is_sure,
+            pinching=pose.pinching,
+            linear_velocity=pose.linear_velocity.copy(),
+            angular_velocity=pose.angular_velocity.copy(),
+            mano_model=mano_model,
+            holding=self._evidence.holding,
         )
 
+    def _begin_step(self) -> None:
+        self._cameras_in_step = set()
+        self._estimate_before = self._estimate
+        self._pose_before = self._pose or self._pose_before
 
-def compile_fit(observation: Observation) -> None:
-    """Runs each compiled loop between an observation and a hand's messages."""
-    pose = _FittedPose(observation, 0.0)
-    pose.update(observation, 1.0, smoothing=True)
-    _ = pose.state.vertices, quaternions(pose.state.rotations)
-
-
-class _FittedPose:
-    """Filters the joints and then fits them, so that bones stay rigid whatever the filter does."""
-
-    def __init__(self, observation: Observation, now: float) -> None:
-        self.state: HandState = fit_hand(observation.joints, observation.side, observation.errors)
-        self.linear_velocity, self.angular_velocity = np.zeros((2, 3))
-        self.pinching = is_pinching(pinch_distance(self.state), False)
-        self._filter, self._time, self._frames = JointFilter(observation.joints), now, 1
-
-    def update(self, observation: Observation, now: float, smoothing: bool) -> None:
-        elapsed, before = now - self._time, self.state
-        joints = (
-            self._filter(observation.joints, observation.errors, elapsed)
-            if smoothing
-            else observation.joints
-        )
-        stiffness = self._frames if self._frames < _FRAMES_TO_LEARN_SHAPE else _SETTLED_SHAPE_FRAMES
-        self.state = fit_hand(joints, observation.side, observation.errors, before, stiffness)
-        share = gain(_VELOCITY_CUTOFF_HZ, elapsed)
-        moved = self.state.position - before.position
-        turned = rotation_vector(self.state.rotation @ before.rotation.T)
-        self.linear_velocity = self.linear_velocity + share * (
-            moved / elapsed - self.linear_velocity
-        )
-        self.angular_velocity = self.angular_velocity + share * (
-            turned / elapsed - self.angular_velocity
-        )
-        self.pinching = is_pinching(pinch_distance(self.state), self.pinching)
-        self._time, self._frames = now, self._frames + 1
+    def _fused(self) -> _Estimate:
+        before = self._estimate_before
+        time = max(view.time for view in self.views.values())
+        velocity = np.zeros(3) if before is None else before.velocity
+        joints, errors = fuse(list(self.views.values()), time, velocity)
+        if before is not None:
+            elapsed = max(time - before.time, SHORTEST_PERIOD_S)
+            new_velocity = (centre_of(joints) - centre_of(before.joints)) / elapsed
+            gain = low_pass_gain(CONFIG.derivative_cutoff, elapsed)
+            velocity = velocity + gain * (new_velocity - velocity)
+        return _Estimate(time, joints, errors, velocity)

@@ -1,0 +1,40 @@
+"""What the tracker knows of each camera: its clock, its pose and its last search."""
+
+import math
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from ipnet_ros.estimators.detector import HeatMap
+from ipnet_ros.estimators.hypothesis import Proposal
+from ipnet_ros.geometry.transforms import inverted, transform_points
+
+NOMINAL_PERIOD_S = 1 / 30
+
+
+@dataclass(eq=False)
+class Camera:
+    name: str
+    world_from_camera: np.ndarray = field(default_factory=lambda: np.eye(4))
+    camera_from_world: np.ndarray = field(default_factory=lambda: np.eye(4))
+
+    stamp: float = math.nan  # of its latest frame, on its own clock
+    time: float = -math.inf  # of that frame, on the tracker's clock
+    period: float = NOMINAL_PERIOD_S  # the usual time between its frames
+
+    searched_at: float = -math.inf
+    measured_share: float = 0.0  # of the pixels of the frame that was last searched
+    heat_map: HeatMap | None = None
+    waiting: list[Proposal] = field(default_factory=list)  # detections that have not been read yet
+
+    disagreement: float = 0.0  # metres, of late, between its hands and the nearest other camera's
+
+    def move_to(self, world_from_camera: np.ndarray) -> None:
+        self.world_from_camera = world_from_camera
+        self.camera_from_world = inverted(world_from_camera)
+
+    def to_world(self, points: np.ndarray) -> np.ndarray:
+        return transform_points(self.world_from_camera, points)
+
+    def from_world(self, points: np.ndarray) -> np.ndarray:
+        return transform_points(self.camera_from_world, points)

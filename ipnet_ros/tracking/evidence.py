@@ -1,0 +1,63 @@
+"""Step 5, decide: the log odds that a track is a hand, of its side, and that it holds something.
+
+Frames of one scene are far from independent. A plain sum would make any lasting hint a certainty,
+so each of these is bounded by how strong the evidence of single frames is.
+"""
+
+import math
+
+from ipnet_ros.estimators.hypothesis import Hypothesis
+from ipnet_ros.hand.skeleton import Side
+from ipnet_ros.tracking.config import CONFIG
+from ipnet_ros.tracking.measurement import Measurement
+
+# The networks' log odds are not to be believed beyond this.
+_STRONGEST = 6.0
+_HOLDING_HYSTERESIS = 1.5
+
+
+class Evidence:
+    def __init__(self, measurement: Measurement) -> None:
+        self.existence = 0.0
+        self.right = 0.0
+        self.side_is_sure = False
+        self.holding = False
+        self._holding = 0.0
+        self._detector_logit = measurement.detector_logit
+
+    @property
+    def side(self) -> Side:
+        return "right" if self.right > 0 else "left"
+
+    def add_side(self, measurement: Measurement) -> None:
+        """A view can raise the log odds to about three times its own, and can always lower them."""
+        vote = _clipped(measurement.right_log_odds, _STRONGEST)
+        # The thumb tells the sides apart, and may be what lies outside the image.
+        if measurement.share_in_view < 1:
+            vote = _clipped(vote, CONFIG.side_threshold / 4)
+        before = self.right
+        if vote * before > 0:
+            bound = max(abs(vote) / (1 - CONFIG.forgetting_factor), abs(before))
+            self.right = _clipped(before + vote, bound)
+        else:
+            self.right = before + vote / 2
+        has_turned = self.right * before < 0
+        has_passed = abs(self.right) >= CONFIG.side_threshold
+        self.side_is_sure = has_passed or (self.side_is_sure and not has_turned)
+
+    def add_reading(self, measurement: Measurement, reading: Hypothesis) -> None:
+        """The detector's last word on the place counts in every frame, as it alone sees the arm."""
+        if math.isclose(measurement.camera.searched_at, measurement.time):
+            self._detector_logit = (self._detector_logit + measurement.detector_logit) / 2
+        detector = CONFIG.detector_weight * self._detector_logit
+        frame = _clipped(reading.presence, _STRONGEST) + detector + CONFIG.existence_bias
+        self.existence = CONFIG.forgetting_factor * self.existence + frame
+
+        holding = _clipped(reading.holding_log_odds, _STRONGEST)
+        self._holding = CONFIG.forgetting_factor * self._holding + holding
+        if abs(self._holding) > _HOLDING_HYSTERESIS:
+            self.holding = self._holding > 0
+
+
+def _clipped(value: float, bound: float) -> float:
+    return min(max(value, -bound), bound)

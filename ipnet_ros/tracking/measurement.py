@@ -1,0 +1,80 @@
+"""Step 3, hypotheses to measurements: one for each hand in the frame, in the world frame."""
+
+import math
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from ipnet_ros.camera.depth import DepthFrame
+from ipnet_ros.estimators.hypothesis import Hypothesis
+from ipnet_ros.hand.skeleton import Side, are_one_hand
+from ipnet_ros.tracking.camera import Camera
+from ipnet_ros.tracking.config import CONFIG
+from ipnet_ros.tracking.visibility import check_joints
+
+
+@dataclass(frozen=True, eq=False)
+class Measurement:
+    """One hand, as one camera saw it in one frame."""
+
+    camera: Camera
+    time: float
+    readings: dict[Side, Hypothesis]  # the best as each side that was read; the better one first
+    right_log_odds: float  # that it is a right hand and not a left one
+    share_in_view: float  # of its joints that are inside the image
+    detector_logit: float  # at its place, in the camera's latest search
+    line_of_sight: np.ndarray  # (3,) unit vector from the camera to the hand
+
+    @property
+    def best(self) -> Hypothesis:
+        return next(iter(self.readings.values()))
+
+    def reading_as(self, side: Side) -> Hypothesis:
+        """The reading as that side or, if there is none, as the other."""
+        return self.readings.get(side, self.best)
+
+
+def measure(hypotheses: list[Hypothesis], frame: DepthFrame, camera: Camera) -> list[Measurement]:
+    """Merges the hypotheses that are of one hand, and drops those that are of none."""
+    plausible = [each for each in hypotheses if each.presence > 0 and each.error < CONFIG.max_error]
+    hands: list[dict[Side, Hypothesis]] = []
+    for hypothesis in sorted(plausible, key=lambda each: each.quality, reverse=True):
+        for readings in hands:
+            if _is_duplicate(hypothesis, best=next(iter(readings.values()))):
+                readings.setdefault(hypothesis.side, hypothesis)
+                break
+        else:
+            hands.append({hypothesis.side: hypothesis})
+    return [_measurement(readings, frame, camera) for readings in hands]
+
+
+def _is_duplicate(hypothesis: Hypothesis, best: Hypothesis) -> bool:
+    """Clasped hands share a centre, so a near reading is a second hand if it is clearly the other."""
+    if are_one_hand(hypothesis.joints, best.joints):
+        return True
+    is_near = math.dist(hypothesis.centre, best.centre) < CONFIG.duplicate_distance
+    is_the_other_hand = hypothesis.side != best.side and hypothesis.side_log_odds > 0
+    return is_near and not is_the_other_hand
+
+
+def _measurement(
+    readings: dict[Side, Hypothesis], frame: DepthFrame, camera: Camera
+) -> Measurement:
+    assert camera.heat_map  # A camera's first frame is always searched.
+    centre = next(iter(readings.values())).centre
+    votes = [each.side_log_odds * (1 if side == "right" else -1) for side, each in readings.items()]
+    in_world: dict[Side, Hypothesis] = {}
+    share_in_view = 1.0
+    for side, reading in readings.items():
+        errors, own_share = check_joints(frame, reading.joints, reading.errors)
+        in_world[side] = replace(reading, joints=camera.to_world(reading.joints), errors=errors)
+        share_in_view = min(share_in_view, own_share)
+    return Measurement(
+        camera=camera,
+        time=camera.time,
+        readings=in_world,
+        right_log_odds=sum(votes) / len(votes),
+        share_in_view=share_in_view,
+        detector_logit=camera.heat_map.logit_at(centre),
+        line_of_sight=camera.world_from_camera[:3, :3] @ centre / math.hypot(*centre),
+    )
