@@ -15,6 +15,7 @@ from ipnet_ros.geometry.vectors import unit
 from ipnet_ros.simulation.hands.skin import random_padding
 from ipnet_ros.simulation.kinds import SCENE_KINDS
 from ipnet_ros.simulation.scenes.scene import Scene, Viewpoint
+from ipnet_ros.simulation.scenes.solids import maps_of
 from ipnet_ros.simulation.scenes.viewpoints import random_viewpoint
 from ipnet_ros.simulation.sensors.models import Sensor, harder_sensor
 
@@ -87,7 +88,7 @@ def random_subject(rng: np.random.Generator, scene: Scene, is_hand: bool) -> np.
         up_the_forearm = 0.03 + 0.3 * rng.random() ** 2
         centre = arm.hand.to_camera(-up_the_forearm * arm.wrist_from_forearm[:, 0])
     else:
-        maps = scene.solids[:, :12].reshape(-1, 3, 4)
+        maps = maps_of(scene.solids)
         half_lengths = np.linalg.norm(maps[..., :3], axis=1).max(axis=1)
         # A large thing is like a hand only at its corners and edges.
         odds = np.where(half_lengths < 0.13, 1.0, 0.3) * (half_lengths < 1)

@@ -9,7 +9,8 @@ from ipnet_ros.evaluation.scoring import FPS, Figures, match
 from ipnet_ros.geometry.rotations import degrees_between
 from ipnet_ros.hand.skeleton import PALM, TIPS
 from ipnet_ros.hand.state import HandState
-from ipnet_ros.simulation.sequence import SWEEP_SPEED, Sequence
+from ipnet_ros.simulation.motion.scripts import SWEEP_SPEED
+from ipnet_ros.simulation.sequence import Sequence
 from ipnet_ros.tracking.hand import Hand
 from ipnet_ros.tracking.tracker import HandTracker
 
@@ -21,6 +22,7 @@ def score_streams(tracker: HandTracker, sensor: str, endurance_s: float) -> Figu
     return {
         **_steadiness(tracker, sensor),
         **_lag(tracker, sensor),
+        **_fast_turns(tracker, sensor),
         **_coming_and_going(tracker, sensor),
         **_endurance(tracker, sensor, endurance_s),
     }
@@ -60,6 +62,14 @@ def _lag(tracker: HandTracker, sensor: str) -> Figures:
         step = truth.position - before.position
         trails.append((truth.joints - hand.joints).mean(axis=0) @ step / (SWEEP_SPEED / FPS) ** 2)
     return {"lag_frames": float(np.mean(trails))} if trails else {}
+
+
+def _fast_turns(tracker: HandTracker, sensor: str) -> Figures:
+    """The worst joint's error in the worst frame, while the wrist flicks over and back."""
+    pairs = _pairs(tracker, "turns", sensor, 4 * FPS + 5)
+    errors = [np.linalg.norm(hand.joints - truth.joints, axis=1).max() for hand, truth in pairs]
+    ids = {hand.track_id for hand, _ in pairs}
+    return {"turn_worst_joint_mm": 1000 * float(max(errors)), "turn_ids": len(ids)} if pairs else {}
 
 
 def _coming_and_going(tracker: HandTracker, sensor: str) -> Figures:

@@ -23,7 +23,7 @@ EMPTY_CELL_LOGIT = -4.0
 @dataclass(frozen=True)
 class DetectorConfig:
     channels: int = 8  # how many of the overview's features it reads
-    widths: tuple[int, ...] = (24, 48, 96)
+    widths: tuple[int, ...] = (32, 64, 128)
     blocks: tuple[int, ...] = (1, 1, 3)
     features: int = 32
     # Each cell gives the hand's depth from its own surface, and says how sure it is. Without this,

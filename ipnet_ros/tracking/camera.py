@@ -10,6 +10,7 @@ from ipnet_ros.estimators.hypothesis import Proposal
 from ipnet_ros.geometry.transforms import inverted, transform_points
 
 NOMINAL_PERIOD_S = 1 / 30
+_DISAGREEMENT_MEMORY_S = 1.0
 
 
 @dataclass(eq=False)
@@ -28,10 +29,17 @@ class Camera:
     waiting: list[Proposal] = field(default_factory=list)  # detections that have not been read yet
 
     disagreement: float = 0.0  # metres, of late, between its hands and the nearest other camera's
+    compared_at: float = 0.0
 
     def move_to(self, world_from_camera: np.ndarray) -> None:
         self.world_from_camera = world_from_camera
         self.camera_from_world = inverted(world_from_camera)
+
+    def note_disagreement(self, distance: float) -> None:
+        """Takes in how far its latest reading of a hand is from the nearest other camera's."""
+        gain = min((self.time - self.compared_at) / _DISAGREEMENT_MEMORY_S, 0.5)
+        self.disagreement += gain * (distance - self.disagreement)
+        self.compared_at = self.time
 
     def to_world(self, points: np.ndarray) -> np.ndarray:
         return transform_points(self.world_from_camera, points)

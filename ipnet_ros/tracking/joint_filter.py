@@ -31,10 +31,19 @@ class _Signal(NamedTuple):
     def at(points: np.ndarray) -> "_Signal":
         return _Signal(points, points, np.zeros_like(points))
 
+    def step(
+        self, measured: np.ndarray, doubling_speeds: np.ndarray, elapsed: float, least_gain: float
+    ) -> "_Signal":
+        """The next state. At its doubling speed, a point's cutoff is twice the lowest."""
+        cutoffs = (CONFIG.min_cutoff, CONFIG.derivative_cutoff)
+        filtered, velocity = _step(*self, measured, doubling_speeds, elapsed, least_gain, *cutoffs)
+        return _Signal(measured, filtered, velocity)
+
 
 class JointFilter(NamedTuple):
     """The filter's state after a frame. `step` returns the next state, and leaves this one be."""
 
+    joints: np.ndarray  # (21, 3) the output
     frames: int
     centre: _Signal
     rotation: np.ndarray  # (3, 3) world_from_hand, filtered; the identity in the first frame
@@ -44,39 +53,46 @@ class JointFilter(NamedTuple):
     @staticmethod
     def start(joints: np.ndarray) -> "JointFilter":
         centre = centre_of(joints)[None]
-        no_turn = _Signal.at(np.zeros((1, 3)))
-        return JointFilter(1, _Signal.at(centre), np.eye(3), no_turn, _Signal.at(joints - centre))
-
-    @property
-    def joints(self) -> np.ndarray:
-        """(21, 3), filtered."""
-        return self.fingers.filtered @ self.rotation.T + self.centre.filtered
+        return JointFilter(
+            joints=joints,
+            frames=1,
+            centre=_Signal.at(centre),
+            rotation=np.eye(3),
+            turn=_Signal.at(np.zeros((1, 3))),
+            fingers=_Signal.at(joints - centre),
+        )
 
     def step(self, joints: np.ndarray, errors: np.ndarray, elapsed: float) -> "JointFilter":
         """Takes in joints (21, 3) with their expected errors. Unsure ones are filtered most."""
         # A young filter is a running mean, so that its first, roughest input does not linger.
         least_gain = 2 / (self.frames + 2)
 
-        def filtered(signal: _Signal, measured: np.ndarray, speeds: np.ndarray) -> _Signal:
-            settings = (CONFIG.min_cutoff, CONFIG.derivative_cutoff, CONFIG.max_filter_lag)
-            return _Signal(
-                measured, *_step(*signal, measured, speeds, elapsed, least_gain, *settings)
-            )
-
         rigid_speed = CONFIG.rigid_doubling_speed * errors.min(keepdims=True)
-        centre = filtered(self.centre, centre_of(joints)[None], rigid_speed)
+        centre = self.centre.step(centre_of(joints)[None], rigid_speed, elapsed, least_gain)
 
         offsets = joints - centre.measured
         measured_rotation, _ = align(self.fingers.filtered, offsets, _ROTATION_WEIGHTS)
         measured_turn = _LEVER_M * rotation_vector(measured_rotation @ self.rotation.T)
-        turn = filtered(self.turn, measured_turn[None], 2 * rigid_speed)
+        turn = self.turn.step(measured_turn[None], 2 * rigid_speed, elapsed, least_gain)
         rotation = _rotation_matrix(turn.filtered[0] / _LEVER_M) @ self.rotation
         # The next turn counts from the new filtered rotation.
-        turn = _Signal(turn.measured - turn.filtered, self.turn.filtered, turn.velocity)
+        turn = _Signal(turn.measured - turn.filtered, np.zeros((1, 3)), turn.velocity)
 
         finger_speeds = CONFIG.finger_doubling_speed * errors
-        fingers = filtered(self.fingers, offsets @ measured_rotation, finger_speeds)
-        return JointFilter(self.frames + 1, centre, rotation, turn, fingers)
+        fingers = self.fingers.step(offsets @ measured_rotation, finger_speeds, elapsed, least_gain)
+
+        filtered = fingers.filtered @ rotation.T + centre.filtered
+        output = _within(CONFIG.max_filter_lag, filtered, joints)
+        return JointFilter(output, self.frames + 1, centre, rotation, turn, fingers)
+
+
+@kernel
+def _within(distance: float, points: np.ndarray, anchors: np.ndarray) -> np.ndarray:
+    """Each of the points (N, 3), pulled in until it is at most `distance` from its anchor."""
+    lags = points - anchors
+    for lag in lags:
+        lag *= min(distance / math.sqrt(lag[0] ** 2 + lag[1] ** 2 + lag[2] ** 2 + 1e-30), 1.0)
+    return anchors + lags
 
 
 @kernel
@@ -104,22 +120,19 @@ def _step(
     least_gain: float,
     min_cutoff: float,
     derivative_cutoff: float,
-    max_lag: float,
 ) -> tuple[np.ndarray, np.ndarray]:
     """One step of the one euro filter for each point. Returns the points and their velocities."""
     filtered, velocity = last_filtered.copy(), last_velocity.copy()
     velocity_gain = low_pass_gain(derivative_cutoff, elapsed)
     for point in range(len(measured)):
-        squared_speed = squared_lag = 0.0
+        squared_speed = 0.0
         for axis in range(3):
             new_velocity = (measured[point, axis] - last_measured[point, axis]) / elapsed
             velocity[point, axis] += velocity_gain * (new_velocity - velocity[point, axis])
             squared_speed += velocity[point, axis] ** 2
-            squared_lag += (measured[point, axis] - filtered[point, axis]) ** 2
         # The cutoff grows with the square of the speed: noise barely raises it, and motion does.
         cutoff = min_cutoff * (1 + squared_speed / doubling_speeds[point] ** 2)
-        gain_for_max_lag = 1 - max_lag / (math.sqrt(squared_lag) + 1e-12)
-        gain = max(low_pass_gain(cutoff, elapsed), least_gain, gain_for_max_lag)
+        gain = max(low_pass_gain(cutoff, elapsed), least_gain)
         for axis in range(3):
             filtered[point, axis] += gain * (measured[point, axis] - filtered[point, axis])
     return filtered, velocity

@@ -19,7 +19,6 @@ from ipnet_ros.tracking.track import Track
 
 # A camera that has been knocked shows a hand up to about this far from where the others do.
 _MISPLACED_M = 0.25
-_DISAGREEMENT_GAIN = 0.05
 
 
 class TrackSet:
@@ -123,5 +122,4 @@ def _note_disagreement(measurement: Measurement, track: Track) -> None:
     centre = measurement.reading_as(track.side).centre
     gaps = [math.dist(centre, centre_of(view.joints)) for view in track.views.values()]
     if gaps:
-        camera = measurement.camera
-        camera.disagreement += _DISAGREEMENT_GAIN * (min(gaps) - camera.disagreement)
+        measurement.camera.note_disagreement(min(gaps))

@@ -7,8 +7,8 @@ from ipnet_ros.camera.depth import DepthFrame
 from ipnet_ros.camera.intrinsics import Intrinsics
 from ipnet_ros.camera.pair_crop import pair_crop
 from ipnet_ros.errors import WeightsError
+from ipnet_ros.estimators.hypothesis import Proposal, RunBudget
 from ipnet_ros.estimators.keypoint_transformer import KeypointEstimator, close_pairs
-from ipnet_ros.estimators.observation import NO_HAND, Region
 from ipnet_ros.hand.model import load_hand_model
 
 UP = np.array([0.0, -1.0, 0.0])
@@ -40,52 +40,47 @@ def wall():
     return DepthFrame(np.full((48, 64), 600, np.uint16), Intrinsics(60, 60, 32, 24))
 
 
-def region(x, side):
-    return Region(np.array([x, 0.0, 0.6]), UP, side)
+def proposal(x, side):
+    return Proposal(np.array([x, 0.0, 0.6]), UP, side)
 
 
-def test_two_close_hands_take_one_run_and_later_questions_none():
-    network, frame = Scripted((-0.04, 0.04), (9, 9, 9, -9)), wall()
-    estimator = KeypointEstimator(network)
-    right, left = estimator.estimate(frame, [region(0.04, "right"), region(-0.04, "left")])
-    assert right.region.centre[0] == pytest.approx(0.04) and right.partner.side == "left"
-    assert right.is_beside(left) and not right.is_beside(right)
-    estimator.estimate(frame, [left.region])
-    assert network.runs == 1
-    estimator.estimate(wall(), [right.region, left.region])
-    assert network.runs == 2
+def estimate(network, *proposals, runs=10):
+    return KeypointEstimator(network).estimate(wall(), list(proposals), RunBudget(runs))
 
 
-def test_a_hand_read_as_the_other_side_never_jumps_to_its_neighbour():
-    estimator = KeypointEstimator(Scripted((-0.02, 0.02), (9, 9, 9, -9)))
-    for seen, x in zip(
-        estimator.estimate(wall(), [region(0.02, "left"), region(-0.02, "right")]),
-        (0.02, -0.02),
-        strict=True,
-    ):
-        assert (
-            seen.region.centre[0] == pytest.approx(x)
-            and seen.side_evidence < 0
-            and seen.confidence < 0.1
-        )
+def test_two_close_hands_take_one_run():
+    network = Scripted((-0.04, 0.04), (9, 9, 9, -9))
+    hands = estimate(network, proposal(0.04, "right"), proposal(-0.04, "left"))
+    places = {hand.side: hand.centre[0] for hand in hands if hand.log_odds > 0}
+    assert places == pytest.approx({"left": -0.04, "right": 0.04}) and network.runs == 1
+
+
+def test_a_place_that_is_proposed_as_both_sides_takes_one_run():
+    network = Scripted((0, 0), (-9, 9, 9, -9))
+    (hand,) = estimate(network, proposal(0, "left"), proposal(0, "right"))
+    assert hand.side == "right" and network.runs == 1
+
+
+@pytest.mark.parametrize("runs", [1, 2])
+def test_a_hand_that_is_off_its_crop_is_read_again_if_the_budget_allows(runs):
+    network = Scripted((0, 0.06), (-9, 9, 9, -9))
+    estimate(network, proposal(0, "right"), runs=runs)
+    assert network.runs == runs
 
 
 def test_one_hand_taken_for_both_sides_is_one_hand():
-    estimator = KeypointEstimator(Scripted((0, 0.005), (1, 2, 9, -9)))
-    left, right = estimator.estimate(wall(), [region(0, "left"), region(0, "right")])
-    assert left.presence == NO_HAND and right.presence == 9 and right.partner is None
+    left, right = estimate(Scripted((0, 0.005), (1, 2, 9, -9)), proposal(0, "left"))
+    assert left.side_log_odds < 0 < right.side_log_odds and right.presence == 9
 
 
 def test_an_answer_that_is_not_finite_is_no_hand():
-    (seen,) = KeypointEstimator(Scripted((0, np.nan), (-9, 9, 9, -9))).estimate(
-        wall(), [region(0, "right")]
-    )
-    assert seen.presence == NO_HAND and np.isfinite(seen.joints).all()
+    assert estimate(Scripted((0, np.nan), (-9, 9, 9, -9)), proposal(0, "right")) == []
 
 
 def test_only_opposite_sides_pair_up_and_the_closest_first():
-    regions = [region(0, "right"), region(0.03, "right"), region(0.1, "left"), region(0.5, "left")]
-    assert close_pairs(regions, 0.22, with_singles=True) == [(1, 2), (0,), (3,)]
+    places = [(0, "right"), (0.03, "right"), (0.1, "left"), (0.5, "left")]
+    (pair,) = close_pairs([proposal(*place) for place in places], 0.22)
+    assert [each.centre[0] for each in pair] == [0.03, 0.1]
 
 
 def test_the_crop_does_not_tell_which_hand_is_which():

@@ -31,10 +31,7 @@ def precision_grip(rng: np.random.Generator, rest: np.ndarray) -> tuple[np.ndarr
         thumb, index = spheres[_THUMB_PAD], spheres[_INDEX_PAD]
         centre, across = (thumb[:3] + index[:3]) / 2, index[:3] - thumb[:3]
         half_width = max((math.hypot(*across) - thumb[3] - index[3]) / 2 + 0.001, 0.003)
-        if is_rod:
-            thing = _rod_through(rng, centre, half_width)
-        else:
-            thing = _block_between(rng, centre, across, half_width)
+        thing = (_rod_through if is_rod else _block_between)(rng, centre, across, half_width)
         if clearance(spheres, thing) > -_DEEPEST_OVERLAP_M:
             break
     if not is_rod and rng.random() < 0.25:  # Just before the grip, or just after it.
@@ -61,7 +58,9 @@ def _block_between(
     return moved(block, frame_along(across, centre) @ turn(0, rng.normal(0, 0.4)), centre)
 
 
-def _rod_through(rng: np.random.Generator, centre: np.ndarray, radius: float) -> np.ndarray:
+def _rod_through(
+    rng: np.random.Generator, centre: np.ndarray, _: np.ndarray, radius: float
+) -> np.ndarray:
     if rng.random() < 0.75:
         direction = unit(centre - rng.normal(_ROD_RESTS[rng.integers(2)], 0.008))
     else:

@@ -21,6 +21,7 @@ from ipnet_ros.simulation.scenes.solids import (
     LABEL,
     ROBOT,
     ball,
+    maps_of,
     moved,
     rod,
     solid,
@@ -57,7 +58,7 @@ def random_robot(
     flange_axes = flanges[pose, :, :3] @ turn(2, rng.uniform(0, 2 * math.pi))
     flange = size * flanges[pose, :, 3]
     arm = moved(_posed_model(name, pose), size * np.eye(3))
-    link_centres = arm[:, 3:12:4]
+    link_centres = maps_of(arm)[:, :, 3]
     parts = [arm, moved(tool.solids, flange_axes, flange)]
     if rng.random() < 0.5:
         parts.append(cable(rng, flange, link_centres[rng.integers(1, len(arm))]))

@@ -45,6 +45,11 @@ def rod(
     return row
 
 
+def maps_of(solids: np.ndarray) -> np.ndarray:
+    """(N, 3, 4): each solid's three half axes as columns, and then its centre."""
+    return solids[:, :SHAPE].reshape(-1, 3, 4)
+
+
 def ball(centre: np.ndarray, radius: float, label: int) -> np.ndarray:
     return solid(ELLIPSOID, tuple(centre), (radius, radius, radius), label)
 
