@@ -68,6 +68,10 @@ def train(
     start: Annotated[
         Path | None, Option(help="Go on from another run's folder, or from a weights file.")
     ] = None,
+    focus: Annotated[
+        bool,
+        Option("--focus", help="Draw more often the kinds of scene that --start gets wrong."),
+    ] = False,
     resume: Annotated[bool, Option("--resume", help="Go on with the run in OUTPUT.")] = False,
     rate: Annotated[float | None, Option(help="The peak learning rate.")] = None,
     batch_size: Annotated[int | None, Option(help="Samples per step, over all processes.")] = None,
@@ -113,7 +117,7 @@ def train(
             "--resume and --start bring their own network; "
             "drop --network, --config and --pretrained"
         )
-    if resume and (start or changes.keys() - set(PATHS)):
+    if resume and (start or focus or changes.keys() - set(PATHS)):
         raise OptionError(
             "--resume keeps the run's settings; to change them, branch off it with --start"
         )
@@ -127,6 +131,7 @@ def train(
     from ipnet_ros.runtime import resolve_device
     from ipnet_ros.training import start as starts
     from ipnet_ros.training.distributed import init_distributed
+    from ipnet_ros.training.focus import focused
     from ipnet_ros.training.loop import Run, keep_freed_memory
 
     if resume:
@@ -135,6 +140,8 @@ def train(
         checkpoint = starts.from_earlier(start, budget, changes)
     else:
         checkpoint = starts.from_preset(network, _parse_config(config), budget, changes)
+    if focus:
+        checkpoint = focused(checkpoint)
     keep_freed_memory()
 
     with init_distributed(resolve_device(device)) as distributed:
@@ -206,6 +213,7 @@ def export(
 
     require_training_extra()
     from ipnet_ros.training.checkpoint import read_checkpoint
+    from ipnet_ros.training.focus import focused
     from ipnet_ros.training.loop import Run, keep_freed_memory
 
     keep_freed_memory()

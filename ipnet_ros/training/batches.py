@@ -62,12 +62,17 @@ class _BatchDataset(Dataset):
         except (Error, OSError) as error:
             # Raised in a worker, a message for the user would come back wrapped in a traceback.
             return error
-        return {name: self._stack([sample[name] for sample in samples]) for name in samples[0]}
+        return stack_samples(samples, self.half_images)
 
-    def _stack(self, arrays: list[np.ndarray]) -> torch.Tensor:
-        stacked = torch.from_numpy(np.array(arrays, np.float32))
+
+def stack_samples(samples: list[dict[str, np.ndarray]], half_images: bool = False) -> Batch:
+    """Returns the samples as one batch of float32. With `half_images`, images are float16."""
+    batch = {}
+    for name in samples[0]:
+        stacked = torch.from_numpy(np.array([sample[name] for sample in samples], np.float32))
         is_image = stacked.dim() == 4
-        return stacked.half() if self.half_images and is_image else stacked
+        batch[name] = stacked.half() if half_images and is_image else stacked
+    return batch
 
 
 def _prepare_worker(_: int) -> None:

@@ -2,7 +2,7 @@
 
 import io
 import pickle
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -10,6 +10,7 @@ import torch
 
 from ipnet_ros.atomic import write_atomically
 from ipnet_ros.errors import WeightsError
+from ipnet_ros.networks.registry import stored_config
 from ipnet_ros.runtime.torch_runner import restore_network
 from ipnet_ros.runtime.weights import read_weights
 from ipnet_ros.training.options import Budget, Recipe
@@ -66,8 +67,9 @@ def read_checkpoint(path: Path) -> Checkpoint:
         raise WeightsError(f"there is no checkpoint at {path}")
     try:
         saved = torch.load(path, map_location="cpu", weights_only=True)
+        recipe = Recipe(**saved["recipe"])
         return Checkpoint(
-            recipe=Recipe(**saved["recipe"]),
+            recipe=replace(recipe, config=stored_config(recipe.network, recipe.config)),
             budget=Budget(**saved["budget"]),
             progress=Progress(**saved["progress"]),
             learner=saved["learner"],
@@ -80,8 +82,9 @@ def checkpoint_from_weights(path: Path, budget: Budget) -> Checkpoint:
     """Returns a start from a weights file. It has no optimiser state, so the run warms up again."""
     weights = read_weights(path)
     state = restore_network(weights).state_dict()
+    kind = weights.info.kind
     return Checkpoint(
-        Recipe(network=weights.info.kind, config=weights.info.config),
+        Recipe(network=kind, config=stored_config(kind, weights.info.config)),
         budget,
         Progress(samples_seen=weights.info.samples_seen),
         {"network": state, "average": state, "optimisers": [], "steps": 0},

@@ -85,6 +85,7 @@ def for_its_samples(recipe: Recipe, is_new: bool) -> Recipe:
         changes |= {"cube_mm": dataset.cube_mm, "fingers_up": False, "verdicts": False}
         if is_new:
             changes |= {"joints": dataset.skeleton.graph, "mano": bool(recipe.mano_path)}
+            changes |= {"holding": False}
     drop_at = 1.0
     if schedule.drop_epoch is not None and not recipe.decay:
         drop_at = schedule.drop_epoch / schedule.epochs

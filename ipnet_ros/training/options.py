@@ -30,6 +30,8 @@ class Recipe:
     seed: int = 0  # of the initial weights; a sample is decided by its index alone
     drop_at: float = 1.0  # the share of the run's budget from which the rate is a tenth
     backbone_rate_share: float = 1.0
+    # How often each kind of simulated scene is drawn. Empty means the network's usual shares.
+    scene_shares: dict[str, float] = field(default_factory=dict)
     dataset: str = ""  # Without one, samples are simulated.
     setup: str = ""  # which of the data set's ways to split it
     root: str = ""

@@ -18,7 +18,7 @@ from ipnet_ros.training.options import Budget, Recipe, RunFolder
 
 PRESETS: dict[str, Recipe] = {
     "ipnet": Recipe(),
-    "detector": Recipe(network="detector", batch_size=32),
+    "detector": Recipe(network="detector", rate=0.004),
     "paper": Recipe(
         config=asdict(PAPER),
         batch_size=32,

@@ -38,13 +38,11 @@ class DatasetPoseTask(PoseScoring):
 def make_task(config: Any, recipe: Recipe, epochs: Epochs | None = None) -> Task:
     """Without a data set's `epochs`, samples are simulated."""
     if isinstance(config, DetectorConfig):
-        return DetectorTask(config)
+        return DetectorTask(config, recipe.scene_shares)
     if isinstance(config, IPNetConfig):
-        return (
-            PoseTask(config, recipe.paper_loss)
-            if epochs is None
-            else DatasetPoseTask(config, recipe, epochs)
-        )
+        if epochs is None:
+            return PoseTask(config, recipe.paper_loss, recipe.scene_shares)
+        return DatasetPoseTask(config, recipe, epochs)
     if epochs is None:
         return KeypointTask(config)
     angles = config.representation == "angles"
