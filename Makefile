@@ -20,7 +20,7 @@ demo: $(VENV)/.messages
 	$(ACTIVATE) python -m ipnet_ros.ros.demo build/demo.gif
 
 test: setup
-	$(ACTIVATE) pytest
+	$(ACTIVATE) pytest --numprocesses auto --dist loadfile
 
 lint: setup
 	$(ACTIVATE) ruff check . scripts/* && ruff format --check . scripts/* && mypy && lint-imports

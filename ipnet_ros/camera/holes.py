@@ -37,9 +37,8 @@ def _has_scattered_holes(frame: DepthFrame) -> bool:
     first, second, third, fourth = frame.metres_at(_probes(frame.width, frame.height))
     on_surface = (first > 0) & (first < FARTHEST_HAND_M)
     interruptions = np.count_nonzero(on_surface & (second == 0) & (third + fourth > 0))
-    return interruptions >= max(
-        _SCATTERED_SHARE * np.count_nonzero(on_surface), _LEAST_INTERRUPTIONS
-    )
+    expected = _SCATTERED_SHARE * np.count_nonzero(on_surface)
+    return bool(interruptions >= max(expected, _LEAST_INTERRUPTIONS))
 
 
 @lru_cache(maxsize=256)

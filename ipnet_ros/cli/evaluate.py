@@ -32,7 +32,10 @@ def evaluate(
     estimator: Annotated[str | None, Option(help="auto, ipnet or keypoint_transformer.")] = None,
     scenes: Annotated[
         int | None,
-        Option(min=1, help="Scenes for each sensor, free and holding.", show_default=str(_SCENES)),
+        Option(min=1, help="Scenes in each row of the suite.", show_default=str(_SCENES)),
+    ] = None,
+    suite: Annotated[
+        int | None, Option(min=1, help="The one-hand suite's version.", show_default="the newest")
     ] = None,
     streams: Annotated[
         bool, Option("--streams", help="Measure jitter, lag and ids on moving hands.")
@@ -86,6 +89,7 @@ def evaluate(
     networks = {"weights": weights, "detector_weights": detector_weights, "estimator": estimator}
     on_suite = {
         "scenes": scenes,
+        "suite": suite,
         "streams": streams,
         "two_hands": two_hands,
         "noisy_keypoints": noisy_keypoints,
@@ -96,8 +100,9 @@ def evaluate(
         "split": split,
         "centre": centre,
         "predictions": predictions,
+        "report": report,
+        "mano_path": mano_path,
     }
-    on_dataset |= {"report": report, "mano_path": mano_path}
     options = {**networks, "estimator": estimator or "auto", "device": device}
 
     if dataset is not None:
@@ -113,7 +118,8 @@ def evaluate(
         from ipnet_ros.cli.evaluate_dataset import Networks, Outputs, evaluate_dataset
         from ipnet_ros.datasets.public.catalogue import DATASETS
 
-        reader, outputs = DATASETS[datasets.key(dataset)], Outputs(output, report, mano_path)
+        reader = DATASETS[datasets.key(dataset)]
+        outputs = Outputs(output, report, mano_path)
         read = (root, predictions, weights, detector_weights, mano_path)
         check_outputs(files=outputs.files, inputs=read, overwrite=overwrite)
         outputs.check(reader)
@@ -134,12 +140,15 @@ def evaluate(
     _refuse("needs --attention", scene=scene)
     _refuse("needs --dataset or --attention", output=output)
     if two_hands or noisy_keypoints:
-        _refuse("has one hand, so it does not go with the two-hand suite", streams=streams)
-        print_figures(score_pairs(options, scenes or _SCENES, noisy_keypoints), as_json)
-    else:
-        print_figures(
-            _score_one_hand(options, scenes or _SCENES, seconds if streams else None), as_json
+        _refuse(
+            "has one hand, so it does not go with the two-hand suite", streams=streams, suite=suite
         )
+        print_figures(score_pairs(options, scenes or _SCENES, noisy_keypoints), as_json)
+    elif streams:
+        _refuse("does not go with --streams", suite=suite)
+        print_figures(_score_streams(options, seconds), as_json)
+    else:
+        print_figures(_score_suite(options, scenes or _SCENES, suite), as_json)
 
 
 def _refuse(reason: str, **options: Any) -> None:
@@ -149,21 +158,28 @@ def _refuse(reason: str, **options: Any) -> None:
             raise OptionError(f"--{name.replace('_', '-')} {reason}")
 
 
-def _score_one_hand(
-    options: dict[str, Any], scenes: int, stream_seconds: float | None
-) -> dict[str, Any]:
-    from ipnet_ros.evaluation.scoring import score_suite
-    from ipnet_ros.evaluation.streams import score_streams
-    from ipnet_ros.evaluation.suite import SENSORS, SUITE_VERSION
+def _score_suite(options: dict[str, Any], scenes: int, version: int | None) -> dict[str, Any]:
+    from ipnet_ros.evaluation.scoring import scene_count, score_suite
+    from ipnet_ros.evaluation.suite import SUITE_VERSION
     from ipnet_ros.tracking.tracker import HandTracker
 
-    tracker, figures = HandTracker(**options), {}
-    with progress_bar(
-        f"Suite version {SUITE_VERSION}", len(SENSORS) * (1 if stream_seconds else 2 * scenes)
-    ) as advance:
-        if stream_seconds is None:
-            return score_suite(tracker, scenes, advance)
+    version = version or SUITE_VERSION
+    if version > SUITE_VERSION:
+        raise OptionError(f"the newest --suite is {SUITE_VERSION}, not {version}")
+    tracker = HandTracker(**options)
+    with progress_bar(f"Suite version {version}", scene_count(scenes, version)) as advance:
+        return score_suite(tracker, scenes, version, advance)
+
+
+def _score_streams(options: dict[str, Any], seconds: float) -> dict[str, Any]:
+    from ipnet_ros.evaluation.streams import score_streams
+    from ipnet_ros.evaluation.suite import SENSORS
+    from ipnet_ros.tracking.tracker import HandTracker
+
+    tracker = HandTracker(**options)
+    figures = {}
+    with progress_bar("Streams", len(SENSORS)) as advance:
         for sensor in SENSORS:
-            figures[sensor] = score_streams(tracker, sensor, stream_seconds)
+            figures[sensor] = score_streams(tracker, sensor, seconds)
             advance()
     return figures

@@ -213,7 +213,6 @@ def export(
 
     require_training_extra()
     from ipnet_ros.training.checkpoint import read_checkpoint
-    from ipnet_ros.training.focus import focused
     from ipnet_ros.training.loop import Run, keep_freed_memory
 
     keep_freed_memory()

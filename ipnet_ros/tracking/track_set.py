@@ -82,11 +82,11 @@ class TrackSet:
         # These are seen by other cameras, and this one may only have misplaced them.
         missed = [each for each in self._tracks if each.is_seen and each not in assigned.values()]
         for measurement in measurements:
-            if track := assigned.get(measurement):
-                _note_disagreement(measurement, track)
-                track.update(measurement)
-            elif track := next((each for each in missed if _may_be(measurement, each)), None):
-                _note_disagreement(measurement, track)
+            if owner := assigned.get(measurement):
+                _note_disagreement(measurement, owner)
+                owner.update(measurement)
+            elif alike := next((each for each in missed if _may_be(measurement, each)), None):
+                _note_disagreement(measurement, alike)
             else:
                 self._tracks.append(Track(measurement))
         self.readings = [track.reading for track in self._tracks if camera in track.views]

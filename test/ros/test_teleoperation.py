@@ -25,8 +25,8 @@ from support.teleop_rig import (
     ScriptedOperator,
 )
 
-from ipnet_ros.simulation.sequence import Sequence
 from ipnet_ros.simulation.motion.scripts import GESTURES
+from ipnet_ros.simulation.sequence import Sequence
 
 HALF_ROUND = [0.0, 0.0, 1.0, 0.0]
 BARE_WALL = raw(np.full((VGA.height, VGA.width), 2000, np.uint16))

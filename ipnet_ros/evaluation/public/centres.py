@@ -1,5 +1,7 @@
 """Where to crop a data set's frame: where its labels say, or where our detector does."""
 
+from collections.abc import Iterable
+from itertools import islice
 from typing import NamedTuple
 
 import numpy as np
@@ -7,10 +9,11 @@ import numpy as np
 from ipnet_ros.camera.depth import DepthFrame
 from ipnet_ros.datasets.public.dataset import Dataset, Labels
 from ipnet_ros.estimators.detector import HandDetector
-from ipnet_ros.estimators.observation import Estimator, Observation
-from ipnet_ros.estimators.reading import read_new_hand
-from ipnet_ros.hand.skeleton import SIDES, WRIST
-from ipnet_ros.log_odds import probability
+from ipnet_ros.estimators.hypothesis import Estimator, Hypothesis, RunBudget
+from ipnet_ros.hand.skeleton import SIDES, WRIST, Side
+from ipnet_ros.tracking.config import CONFIG
+
+_MOST_PLACES = 3
 
 
 class Centre(NamedTuple):
@@ -36,26 +39,27 @@ def labelled_centre(labels: Labels, hand: int) -> Centre | None:
 
 def detected_hands(
     detector: HandDetector, estimator: Estimator, frame: DepthFrame, dataset: Dataset
-) -> list[Observation | None]:
-    """Returns the likeliest observation, or None, for each of the set's one or two hands.
+) -> list[Hypothesis | None]:
+    """Returns the best hypothesis, or None, for each of the set's one or two hands.
 
     It uses no labels: hands are found as the tracker finds a new one.
     """
-    observations: list[Observation] = []
-    for detection in detector.detect(frame):
-        regions = [detection.region, *detection.other_guesses]
-        observations += read_new_hand(estimator, frame, regions, detection.is_likely) or ()
-    observations += [each.partner for each in observations if each.partner]
-    observations = [each for each in observations if each.presence > 0]
+    detections = detector.detect(frame).detections(CONFIG.detection_threshold)
+    places = [detection.proposal for detection in islice(detections, _MOST_PLACES)]
+    proposals = [place._replace(side=side) for place in places for side in SIDES]
+    hypotheses = estimator.estimate(frame, proposals, RunBudget(2 * len(proposals)))
+    hypotheses = [each for each in hypotheses if each.presence > 0]
     if dataset.hands == 2:
-        observations = [each for each in observations if each.side_evidence > 0]
-
-    likeliest = []
-    for side in SIDES if dataset.hands == 2 else (dataset.side,):
-        candidates = [each for each in observations if side is None or each.side == side]
-        likeliest.append(max(candidates, key=_probability_of_hand_and_side, default=None))
-    return likeliest
+        hypotheses = [each for each in hypotheses if each.side_log_odds > 0]
+    return best_of_each_side(hypotheses, SIDES if dataset.hands == 2 else (dataset.side,))
 
 
-def _probability_of_hand_and_side(observation: Observation) -> float:
-    return observation.confidence * probability(observation.side_evidence)
+def best_of_each_side(
+    hypotheses: list[Hypothesis], sides: Iterable[Side | None]
+) -> list[Hypothesis | None]:
+    """Returns the best hypothesis, or None, for each of `sides`. A side of None takes either."""
+    best = []
+    for side in sides:
+        candidates = [each for each in hypotheses if side in (None, each.side)]
+        best.append(max(candidates, key=lambda each: each.quality, default=None))
+    return best

@@ -8,10 +8,10 @@ from ipnet_ros.camera.depth import DepthFrame
 from ipnet_ros.datasets.public.colour_samples import ColourCrop, object_name
 from ipnet_ros.datasets.public.dataset import Dataset, Labels
 from ipnet_ros.estimators.detector import HandDetector
+from ipnet_ros.estimators.hypothesis import Hypothesis, Proposal, RunBudget
 from ipnet_ros.estimators.keypoint_transformer import KeypointEstimator, with_object
-from ipnet_ros.estimators.observation import Observation, Region
 from ipnet_ros.evaluation.public.answers import Answer, Frame
-from ipnet_ros.evaluation.public.centres import detected_hands
+from ipnet_ros.evaluation.public.centres import best_of_each_side, detected_hands
 from ipnet_ros.evaluation.public.ipnet import IPNetMethod
 from ipnet_ros.hand.fit import fit_hand
 from ipnet_ros.hand.skeleton import JOINT_COUNT, SIDES, WRIST, wrist_to_knuckle
@@ -127,7 +127,7 @@ class DepthMethod:
         return Answer(np.array(joints), None, pose)
 
     def _object_pose(
-        self, name: str, depth: DepthFrame, hands: list[Observation]
+        self, name: str, depth: DepthFrame, hands: list[Hypothesis]
     ) -> np.ndarray | None:
         """Returns the network's pose of the object, refined against the depth.
 
@@ -145,19 +145,16 @@ class DepthMethod:
 
     def _hands(
         self, frame: Frame, depth: DepthFrame, estimator: KeypointEstimator
-    ) -> list[Observation | None]:
-        """Returns an observation, or None, for each of the set's one or two hands."""
+    ) -> list[Hypothesis | None]:
+        """Returns a hypothesis, or None, for each of the set's one or two hands."""
         if isinstance(self._guide, HandDetector):
             return detected_hands(self._guide, estimator, depth, self._dataset)
-        regions = {}
-        for proposal, joints in self._guide.read([frame]):
-            side = frame.labels.sides[proposal.hand]
-            regions[proposal.hand] = Region(proposal.crop.centre, wrist_to_knuckle(joints), side)
+        proposals = []
+        for look, joints in self._guide.read([frame]):
+            side = frame.labels.sides[look.hand]
+            proposals.append(Proposal(look.crop.centre, wrist_to_knuckle(joints), side))
         self.centre = f"{self._guide.centre}, for the first look"
 
-        hands: list[Observation | None] = [None] * self._dataset.hands
-        observations = estimator.estimate(depth, list(regions.values()))
-        for hand, observation in zip(regions, observations, strict=True):
-            if observation.presence > 0:
-                hands[hand] = observation
-        return hands
+        hypotheses = estimator.estimate(depth, proposals, RunBudget(2 * len(proposals)))
+        present = [each for each in hypotheses if each.presence > 0]
+        return best_of_each_side(present, frame.labels.sides)

@@ -1,4 +1,7 @@
-"""Times each step of a frame's way through the tracker. It patches classes, so it runs in a process of its own."""
+"""Times each step of a frame's way through the tracker.
+
+It patches classes, so it runs in a process of its own.
+"""
 
 import time
 from collections import defaultdict
@@ -14,7 +17,7 @@ from ipnet_ros.camera.crop import Crop
 from ipnet_ros.camera.image_message import decode_depth
 from ipnet_ros.estimators.detector import HandDetector
 from ipnet_ros.evaluation.speed.clips import FPS, Clip
-from ipnet_ros.evaluation.speed.timing import peak_memory_mb, percentiles_ms
+from ipnet_ros.evaluation.speed.timing import Stopwatch, peak_memory_mb, percentiles_ms
 from ipnet_ros.runtime.network import OnnxRunner
 from ipnet_ros.runtime.weights import read_weights
 from ipnet_ros.tracking.estimator_choice import weights_path
@@ -30,32 +33,12 @@ _ROUNDS, _SETTLING_FRAMES = 3, 6
 class Setup(NamedTuple):
     estimator: str
     device: str
-    back_end: str  # "onnx-int8" and "cuda-graph" are what the tracker chooses; else "onnx-float" or "torch-eager"
-
-
-class Stopwatch:
-    """Sums each step's seconds over a frame. A step's list holds the frames in which it ran."""
-
-    def __init__(self) -> None:
-        self._frame: dict[str, float] = defaultdict(float)
-
-    def timed(self, step: str, function: Callable[..., Any]) -> Callable[..., Any]:
-        def call(*arguments: Any) -> Any:
-            started = time.perf_counter()
-            result = function(*arguments)
-            self._frame[step] += time.perf_counter() - started
-            return result
-
-        return call
-
-    def end_frame(self, times: dict[str, list[float]]) -> None:
-        for step, seconds in self._frame.items():
-            times[step].append(seconds)
-        self._frame.clear()
+    # The tracker chooses "onnx-int8" or "cuda-graph". Others are "onnx-float" and "torch-eager".
+    back_end: str
 
 
 def time_steps(setup: Setup, clips: Sequence[Clip], seconds: float) -> list[dict[str, Any]]:
-    """A row for each clip. The clips take turns, so that a slow spell of the machine falls on all of them."""
+    """A row for each clip. They take turns, so that a slow spell falls on all of them."""
     pipeline = _Pipeline(setup)
     times: list[dict[str, list[float]]] = [defaultdict(list) for _ in clips]
     for _ in range(_ROUNDS):
@@ -78,15 +61,16 @@ def time_steps(setup: Setup, clips: Sequence[Clip], seconds: float) -> list[dict
 
 
 class _Pipeline:
+    """Decodes, tracks and encodes as the node does, with a stopwatch on each step."""
+
     def __init__(self, setup: Setup) -> None:
-        estimator = (
-            "auto" if setup.estimator == "ipnet" else setup.estimator
-        )  # IPNet as users get it
-        self._tracker, self._watch = (
-            HandTracker(estimator=estimator, device=setup.device),
-            Stopwatch(),
-        )
-        network, timed = self._tracker.estimator.network, self._watch.timed
+        # Users get IPNet in the cascade, which "auto" chooses.
+        estimator = "auto" if setup.estimator == "ipnet" else setup.estimator
+        self._tracker = HandTracker(estimator=estimator, device=setup.device)
+        self._watch = Stopwatch()
+        timed = self._watch.timed
+
+        network = self._tracker.estimator.network
         network.run = timed("network", _other_back_end(setup) or network.run)
         for step, owner, method in (
             ("detect", HandDetector, "detect"),
@@ -94,40 +78,40 @@ class _Pipeline:
             ("fit", Track, "hand"),
         ):
             setattr(owner, method, timed(step, getattr(owner, method)))
-        self._decode, self._track = (
-            timed("decode", decode_depth),
-            timed("track", self._tracker.track),
-        )
+        self._decode = timed("decode", decode_depth)
+        self._track = timed("track", self._tracker.track)
         self._encode = timed("messages", _encoder()) if find_spec("rosbags") else None
 
     def play(self, clip: Clip, seconds: float, times: dict[str, list[float]]) -> None:
+        """Plays the clip for so many seconds, and appends each frame's figures to `times`."""
         self._tracker.reset()
-        (width, height), lens, ends_at = clip.size, clip.intrinsics, time.monotonic() + seconds
+        ends_at = time.monotonic() + seconds
         for number, depth in enumerate(clip.there_and_back()):
-            image = SimpleNamespace(
-                width=width,
-                height=height,
-                encoding="16UC1",
-                is_bigendian=0,
-                step=2 * width,
-                data=depth.ravel().view("u1"),
-            )
+            image = _image_message(depth)
             started = time.perf_counter()
-            depth, cpu_started = self._decode(image), time.process_time()
-            hands = self._track(depth, lens, number / FPS)
-            cpu_s = time.process_time() - cpu_started
+            depth = self._decode(image)
+            cpu_started = time.process_time()
+            hands = self._track(depth, clip.intrinsics, number / FPS)
+            cpu_seconds = time.process_time() - cpu_started
             if self._encode:
                 self._encode(number, hands)
+
             kept = times if number >= _SETTLING_FRAMES else defaultdict(list)
-            for name, value in (
-                ("whole", time.perf_counter() - started),
-                ("track_cpu", cpu_s),
-                ("found", len(hands)),
-            ):
-                kept[name].append(value)
+            kept["whole"].append(time.perf_counter() - started)
+            kept["track_cpu"].append(cpu_seconds)
+            kept["found"].append(len(hands))
             self._watch.end_frame(kept)
             if number > 2 * _SETTLING_FRAMES and time.monotonic() > ends_at:
                 return
+
+
+def _image_message(depth: np.ndarray) -> SimpleNamespace:
+    """The fields of a `sensor_msgs/Image` that holds these uint16 millimetres."""
+    height, width = depth.shape
+    data = depth.ravel().view("u1")
+    return SimpleNamespace(
+        width=width, height=height, encoding="16UC1", is_bigendian=0, step=2 * width, data=data
+    )
 
 
 def _other_back_end(setup: Setup) -> Callable[[np.ndarray], dict[str, np.ndarray]] | None:
@@ -146,8 +130,9 @@ def _encoder() -> Callable[[int, list[Hand]], object]:
     from ipnet_ros.outputs.messages.geometry import make_header
 
     encoder = HandEncoder()
-    return lambda number, hands: list(
-        encoder.encode(
-            make_header(number * 10**9 // FPS, "camera"), hands, wanted=SUBSCRIBED.__contains__
-        )
-    )
+
+    def encode(number: int, hands: list[Hand]) -> object:
+        header = make_header(number * 10**9 // FPS, "camera")
+        return list(encoder.encode(header, hands, wanted=SUBSCRIBED.__contains__))
+
+    return encode

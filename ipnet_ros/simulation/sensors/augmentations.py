@@ -103,8 +103,8 @@ def _mask_hands(rng: np.random.Generator, depth: np.ndarray, view: _View) -> Non
     """A segmentation mask that keeps the hands, more or less, or else whatever it took for one."""
     first_kept = FIRST_HAND if view.labels.max() >= FIRST_HAND else FURNITURE
     mask = (view.labels >= first_kept).astype(np.uint8)
-    mask = cv2.dilate(mask, np.ones(rng.integers(1, 3, 2), np.uint8))
-    depth *= np.roll(mask, rng.integers(-1, 2, 2), (0, 1))
+    widened = cv2.dilate(mask, np.ones(rng.integers(1, 3, 2), np.uint8))
+    depth *= np.roll(widened, rng.integers(-1, 2, 2), (0, 1))
 
 
 def _black_sleeves(rng: np.random.Generator, depth: np.ndarray, view: _View) -> None:

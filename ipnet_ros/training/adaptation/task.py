@@ -7,8 +7,8 @@ import numpy as np
 
 from ipnet_ros.camera.crop import Crop
 from ipnet_ros.camera.depth import DepthFrame
-from ipnet_ros.datasets.simulated import VIEWS_PER_SCENE, Sample, shared_scene
-from ipnet_ros.datasets.simulated_crops import crop_sample, crop_window
+from ipnet_ros.datasets.simulated import Sample, shared_scene
+from ipnet_ros.datasets.simulated_crops import POSE_SCENE_SHARES, crop_sample, crop_window
 from ipnet_ros.geometry.vectors import unit
 from ipnet_ros.hand.skeleton import Side
 from ipnet_ros.hand.state import HandState
@@ -29,7 +29,7 @@ SHARES = {
 # Random numbers are seeded by the stream, what they are for, and the sample's or scene's number.
 _STREAM = 12
 _SAMPLE_SEED, _SOURCE_SEED, _SCENE_SEED = 1, 2, 3
-_HANDLESS_SHARE = 0.07
+_VIEWS_PER_SCENE = 8
 _CLUTTER_SHARE = 0.4
 _LOG_DISTANCE_SPREAD = 0.15
 _DIRECTION_SPREAD = 0.4  # of a unit vector's components
@@ -50,7 +50,7 @@ class AdaptationTask(PoseScoring):
         self._sensors = sensors
 
     def sample(self, index: int) -> Sample:
-        scene_number = index // VIEWS_PER_SCENE
+        scene_number = index // _VIEWS_PER_SCENE
         source_rng = np.random.default_rng([_STREAM, _SOURCE_SEED, scene_number])
         source = source_rng.choice(list(SHARES), p=list(SHARES.values()))
         if source == "usual":
@@ -61,7 +61,7 @@ class AdaptationTask(PoseScoring):
         sensor = self._sensors[rng.integers(len(self._sensors))]
         distance = np.linalg.norm(recorded.crop.centre) * rng.lognormal(0, _LOG_DISTANCE_SPREAD)
         if source == "varied":
-            scene = shared_scene(_STREAM, scene_number, _HANDLESS_SHARE)
+            scene = shared_scene(_STREAM, scene_number, POSE_SCENE_SHARES)
             scene = _with_shape_of(recorded.hand, scene)
             sample = crop_sample(rng, scene, sensor, self.config.crop_size, distance)
         elif source == "restaged":
@@ -112,6 +112,8 @@ class AdaptationTask(PoseScoring):
             "present": np.ones(()),
             "is_right": np.ones(()),  # A left hand's crop is mirrored.
             "pose_weight": np.ones(()),
+            "holding": np.zeros(()),
+            "holding_weight": np.zeros(()),  # A recording has no label for it.
         }
 
 
