@@ -8,6 +8,7 @@ import numpy as np
 from ipnet_ros.camera.intrinsics import Intrinsics
 from ipnet_ros.errors import OptionError
 from ipnet_ros.geometry.rotations import turn
+from ipnet_ros.hand.measures import grasp_pose
 from ipnet_ros.hand.model import load_hand_model
 from ipnet_ros.hand.skeleton import SIDES, Side
 from ipnet_ros.hand.state import HandState
@@ -26,7 +27,15 @@ from ipnet_ros.simulation.scenes.people import (
     tucked_arm,
 )
 from ipnet_ros.simulation.scenes.scene import PlacedObject, Scene, Viewpoint
-from ipnet_ros.simulation.scenes.solids import CYLINDER, NO_SOLIDS, maps_of, moved, solid
+from ipnet_ros.simulation.scenes.solids import (
+    CYLINDER,
+    NO_SOLIDS,
+    ROBOT,
+    maps_of,
+    moved,
+    rod,
+    solid,
+)
 from ipnet_ros.simulation.sensors.camera import SimulatedCamera
 from ipnet_ros.simulation.sensors.models import make_sensor
 
@@ -36,10 +45,12 @@ _TWO_HAND_SCRIPTS = {"clasp": ("wrapping", "palms", "interlaced"), "handover": (
 SCRIPTS = (*ONE_HAND_SCRIPTS, "empty", *_TWO_HAND_SCRIPTS)
 DEFAULT_INTRINSICS = Intrinsics(fx=600, fy=600, cx=319.5, cy=239.5, width=640, height=480)
 
-_SEVERITY = 0.3
+SEVERITY = 0.3  # of the sensor's faults
+
 _WRIST = np.array([0.33, -0.17, -0.03])
 _ELBOW_SWIVEL = 0.35
 _TABLE_HEIGHT = -0.42
+_TOOL_REACH = np.array([0.12, 0.1, 0.0])  # from a robot's tool tip to its flange
 _VIEWPOINT = Viewpoint.looking_at(np.array([0.38, 0.0, 0.04]), np.array([0.98, 0.0, 0.08]))
 
 
@@ -70,7 +81,7 @@ class Sequence:
         if script in _TWO_HAND_SCRIPTS:
             sides = ("right", "left")
         self.intrinsics = intrinsics or DEFAULT_INTRINSICS
-        self._seed = seed
+        self.seed = seed
         self._script = script
         self._sides = () if script == "empty" else sides
         self._object = load_object(object_name).name
@@ -84,7 +95,7 @@ class Sequence:
         self._poses["grip"], can = random_grasp(rng, rest, can)
         self._held = can if script == "grasp" else NO_SOLIDS
         self._solids = self._surroundings(rng, clutter)
-        self._camera = SimulatedCamera(self.intrinsics, make_sensor(sensor, rng, _SEVERITY))
+        self._camera = SimulatedCamera(self.intrinsics, make_sensor(sensor, rng, SEVERITY))
         if kinds := _TWO_HAND_SCRIPTS.get(script):
             thing = scanned(object_name) if script == "handover" else NO_SOLIDS
             at_rest = Posture(self._poses["open"])
@@ -101,13 +112,18 @@ class Sequence:
         if not self._sides:
             return Scene((), self._solids)
         posture = ONE_HAND_SCRIPTS[self._script](self._poses, seconds)
-        return Scene(tuple(self._arm(side, posture) for side in self._sides), self._solids)
+        arms = tuple(self._arm(side, posture) for side in self._sides)
+        if self._script == "pinches":
+            tip = grasp_pose(arms[0].hand)[:3, 3]
+            tool = rod(tip, tip + _TOOL_REACH, 0.003, 0.008, ROBOT)
+            return Scene(arms, np.vstack([self._solids, tool]))
+        return Scene(arms, self._solids)
 
     def frame(self, seconds: float) -> SimulatedFrame:
         """What the sequence's own camera sees. It is a pure function of the time."""
         scene = self.scene_at(seconds)
         rendering = self._camera.render(scene, _VIEWPOINT)
-        rng = np.random.default_rng([21, self._seed, abs(round(seconds * 1e6))])
+        rng = np.random.default_rng([21, self.seed, abs(round(seconds * 1e6))])
         hands = tuple(_VIEWPOINT.hand_in_camera(arm.hand) for arm in scene.arms)
         return SimulatedFrame(self._camera.capture(rendering, rng), hands)
 
@@ -121,7 +137,7 @@ class Sequence:
 
     def _surroundings(self, rng: np.random.Generator, clutter: bool) -> np.ndarray:
         """The body and the room, without whatever would stand between the camera and the hands."""
-        parts = [body(self._seed), *(tucked_arm(side) for side in SIDES if side not in self._sides)]
+        parts = [body(self.seed), *(tucked_arm(side) for side in SIDES if side not in self._sides)]
         if clutter:
             parts += [table(rng, _TABLE_HEIGHT, [], reserved=True), room(rng, [])]
         solids = np.vstack(parts)

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable
+from itertools import product
 from typing import NamedTuple
 
 import numpy as np
@@ -13,6 +14,11 @@ from ipnet_ros.simulation.hands.poses import ENDS, KNUCKLES, MIDDLES, SPREADS, T
 GESTURES = ("open", "fist", "open", "pinch", "open", "point", "victory")
 SWEEP_SPEED = 0.5  # metres a second
 FASTEST_TURN = math.radians(30) * 30  # radians a second: 30 degrees a frame at 30 Hz
+
+# "pinches" rests at each of these shifts of the wrist in turn: the corners of a box.
+PINCH_PLACES = tuple(product((-0.06, 0.07), (-0.08, 0.16), (-0.08, 0.1)))
+PINCH_PERIOD_S = 2.5
+_PINCH_TRAVEL_S = 1.0
 
 _PALM_FORWARDS = -1.3  # the forearm's roll
 
@@ -111,6 +117,30 @@ def _grasp(poses: Poses, seconds: float) -> Posture:
     )
 
 
+def _roam(poses: Poses, seconds: float) -> Posture:
+    """An open hand moves through all the space in reach, as for calibrating cameras."""
+    return Posture(
+        angles=poses["open"],
+        shift=(
+            0.09 * _swing(seconds, 3.1),
+            0.04 + 0.15 * _swing(seconds, 4.7),
+            0.12 * _swing(seconds, 3.8),
+        ),
+        roll=_PALM_FORWARDS + 0.4 * _swing(seconds, 5.9),
+    )
+
+
+def _pinches(poses: Poses, seconds: float) -> Posture:
+    """The hand pinches a robot's tool, which takes it from place to place."""
+    number, within_s = divmod(seconds, PINCH_PERIOD_S)
+    here = np.array(PINCH_PLACES[int(number) % len(PINCH_PLACES)])
+    following = np.array(PINCH_PLACES[int(number + 1) % len(PINCH_PLACES)])
+    travelled_s = max(within_s - (PINCH_PERIOD_S - _PINCH_TRAVEL_S), 0)
+    progress = math.sin(math.pi / 2 * travelled_s / _PINCH_TRAVEL_S) ** 2
+    x, y, z = here + progress * (following - here)
+    return Posture(poses["pinch"], shift=(x, y, z), roll=_PALM_FORWARDS + 0.7)
+
+
 ONE_HAND_SCRIPTS: dict[str, Callable[[Poses, float], Posture]] = {
     "wave": _wave,
     "gestures": _gestures,
@@ -118,4 +148,6 @@ ONE_HAND_SCRIPTS: dict[str, Callable[[Poses, float], Posture]] = {
     "sweep": _sweep,
     "turns": _turns,
     "grasp": _grasp,
+    "roam": _roam,
+    "pinches": _pinches,
 }
