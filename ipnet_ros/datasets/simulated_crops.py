@@ -85,7 +85,7 @@ def crop_sample(
             if math.dist(hand_centre, centre) < _OFF_THE_HAND_M:
                 depth[rendering.labels == label] = 0
 
-    # The network reads right hands, so `is_right` says whether the crop is mirrored as it should be.
+    # The network reads right hands, so `is_right` says whether the crop is rightly mirrored.
     is_right = rng.random() > (_WRONG_SIDE_SHARE if is_hand else 0.5)
     is_left_hand = is_hand and scene.arms[0].hand.side == "left"
     crop = Crop(centre * stretch, image_up, mirrored=is_left_hand == is_right)

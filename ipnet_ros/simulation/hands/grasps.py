@@ -1,4 +1,7 @@
-"""A hand closed on an object, from a power grip to a fingertip hold, or still on its way there."""
+"""A hand closed on an object, from a power grip to a fingertip hold, or still on its way there.
+
+Poses are joint angles in radians. Positions are in metres, in the wrist frame of a right hand.
+"""
 
 from typing import NamedTuple
 
@@ -22,43 +25,50 @@ _THUMB_OPEN = angles_from_degrees(thumb_cmc_flexion=-6, thumb_cmc_abduction=42)[
 _THUMB_CLOSED = angles_from_degrees(
     thumb_cmc_flexion=42, thumb_cmc_abduction=32, thumb_mcp_flexion=30, thumb_ip_flexion=30
 )[THUMB]
-_STILL = np.eye(3)
+_NO_TURN = np.eye(3)
 _ATTEMPTS = 5
+_MOST_PUSHES = 20
 
 
-class _Attempt(NamedTuple):
-    slack: float
-    opened: np.ndarray
-    angles: np.ndarray
-    held: np.ndarray
-    away: np.ndarray  # from the palm
+class _Grasp(NamedTuple):
+    slack: float  # how loose it is; the less, the better the thumb opposes the fingers
+    opened: np.ndarray  # the pose from which the hand closed
+    angles: np.ndarray  # the pose in which it met the object
+    held: np.ndarray  # the object's solids
+    outwards: np.ndarray  # the direction from the palm to the object
 
 
 def random_grasp(
     rng: np.random.Generator, rest: np.ndarray, thing: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
-    """The angles, and the object's solids in the wrist frame. `thing` comes turned as it will be held."""
-    _, opened, angles, held, away = min(
-        (_attempt(rng, rest, thing) for _ in range(_ATTEMPTS)), key=lambda a: a.slack
-    )
-    if rng.random() < 0.2:
-        angles += rng.random() * (opened - angles)
-        held = moved(held, _STILL, rng.uniform(0, 0.05) * away)
+    """A pose that holds `thing`, and the thing's solids where they are held.
+
+    `rest` is the flat hand's joints (21, 3). `thing` is at the origin, turned as it will be held.
+    """
+    attempts = [_try_grasp(rng, rest, thing) for _ in range(_ATTEMPTS)]
+    grasp = min(attempts, key=lambda attempt: attempt.slack)
+    angles, held = grasp.angles, grasp.held
+    if rng.random() < 0.2:  # The hand is still reaching for it, or has let go.
+        angles = angles + rng.random() * (grasp.opened - angles)
+        held = moved(held, _NO_TURN, rng.uniform(0, 0.05) * grasp.outwards)
     held[:, LABEL] = HELD
     return untangled(rng, rest, angles), held
 
 
 def opened_and_closed(rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray, float]:
-    """The two ends of a grasping motion, and its power: 0 for a fingertip hold, 1 for a fist."""
+    """The first and last pose of a grasp, and its power: 0 for a fingertip hold, 1 for a fist."""
     fan = rng.uniform(0, 0.9)
-    opened = finger_pose(
-        rng, rng.normal(0, 8) + rng.normal(0, 4, 4), rng.uniform(3, 28) + rng.normal(0, 4, 4), fan
-    )
+    knuckles = rng.normal(0, 8) + rng.normal(0, 4, 4)
+    middles = rng.uniform(3, 28) + rng.normal(0, 4, 4)
+    opened = finger_pose(rng, knuckles, middles, fan)
+
     power = rng.random()
     # The outer fingers often take no part: they stay out, or tuck in.
     idle = rng.normal(0, 14) * (ACROSS + 1)
     knuckles = rng.uniform(45, 75) + 15 * power + idle + rng.normal(0, 5, 4)
-    closed = finger_pose(rng, knuckles, 20 + 75 * power + idle + rng.normal(0, 7, 4), fan)
+    middles = 20 + 75 * power + idle + rng.normal(0, 7, 4)
+    closed = finger_pose(rng, knuckles, middles, fan)
+
     opposition = rng.normal(0, 0.2, len(THUMB))
     opened[THUMB] = _THUMB_OPEN + opposition
     closed[THUMB] = _THUMB_CLOSED + opposition + rng.normal(0, 0.2, len(THUMB))
@@ -66,23 +76,21 @@ def opened_and_closed(rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray,
     return np.clip(opened, LOWER, UPPER), np.clip(closed, LOWER, UPPER), power
 
 
-def _attempt(rng: np.random.Generator, rest: np.ndarray, thing: np.ndarray) -> _Attempt:
-    rig, grids = load_hand_model().rig, load_meshes().grids
+def _try_grasp(rng: np.random.Generator, rest: np.ndarray, thing: np.ndarray) -> _Grasp:
+    """Puts the thing before an open hand, pushes it clear of the skin, and closes the hand."""
+    rig = load_hand_model().rig
+    grids = load_meshes().grids
     opened, closed, power = opened_and_closed(rng)
-    spheres = spheres_of(joints_of(rig, rest, opened))
-    away = unit(rng.normal((0.35, 0.08, -1.0), (0.25, 0.18, 0.0)))
-    centre = rng.normal((0.08, 0.014, -0.025), (0.01, 0.013, 0.0)) + 0.05 * (1 - power) * away
-    for _ in range(20):
-        held = moved(thing, _STILL, centre)
-        gap = clearance(spheres, held)
+    open_spheres = spheres_of(joints_of(rig, rest, opened))
+    outwards = unit(rng.normal((0.35, 0.08, -1.0), (0.25, 0.18, 0.0)))
+    on_palm = rng.normal((0.08, 0.014, -0.025), (0.01, 0.013, 0.0))
+    centre = on_palm + 0.05 * (1 - power) * outwards
+    for _ in range(_MOST_PUSHES):
+        held = moved(thing, _NO_TURN, centre)
+        gap = clearance(open_spheres, held)
         if gap > -0.001:
             break
-        centre += max(-gap, 0.004) * away
+        centre += max(-gap, 0.004) * outwards
     angles = close_on(rig, rest, opened, closed, held, grids)
-    return _Attempt(
-        grip_slack(spheres_of(joints_of(rig, rest, angles)), held, grids),
-        opened,
-        angles,
-        held,
-        away,
-    )
+    slack = grip_slack(spheres_of(joints_of(rig, rest, angles)), held, grids)
+    return _Grasp(slack, opened, angles, held, outwards)

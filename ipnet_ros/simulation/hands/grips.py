@@ -23,7 +23,15 @@ from ipnet_ros.simulation.hands.grasps import opened_and_closed
 from ipnet_ros.simulation.hands.poses import untangled
 from ipnet_ros.simulation.scenes.meshes import load_meshes
 from ipnet_ros.simulation.scenes.people import Arm
-from ipnet_ros.simulation.scenes.solids import FIRST_MESH, HELD, LABEL, SHAPE, lowest_point, moved
+from ipnet_ros.simulation.scenes.solids import (
+    FIRST_MESH,
+    HELD,
+    LABEL,
+    SHAPE,
+    lowest_point,
+    maps_of,
+    moved,
+)
 
 # The columns of a grip, which is one place where an object can be held.
 GRIP_CENTRE = slice(0, 3)
@@ -59,7 +67,7 @@ def grips_of(thing: np.ndarray) -> np.ndarray:
 
     Each comes twice, with the thumb on either side.
     """
-    pose = thing[0, :SHAPE].reshape(3, 4)
+    pose = maps_of(thing)[0]
     linear, position = pose[:, :3], pose[:, 3]
     rotation = linear / np.linalg.norm(linear, axis=0)
     stored = load_meshes().grips[int(thing[0, SHAPE]) - FIRST_MESH]

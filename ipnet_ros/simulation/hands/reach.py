@@ -10,10 +10,10 @@ from scipy.spatial.transform import Rotation
 
 from ipnet_ros.compiled import kernel
 from ipnet_ros.geometry.rotations import turn
+from ipnet_ros.geometry.vectors import Vector
 from ipnet_ros.hand.skeleton import Side
 from ipnet_ros.hand.state import MIRROR
 from ipnet_ros.simulation.scenes.people import FOREARM_M, RIGHT_SHOULDER, UPPER_ARM_M, Arm
-from ipnet_ros.simulation.scenes.solids import Triple
 
 # The middle of each joint's range, and half its width, in radians. The joints are the wrist's
 # flexion, the wrist's deviation, and the forearm's roll.
@@ -197,7 +197,7 @@ def _solve_arm(shoulder_from_hand: np.ndarray, suppleness: float) -> tuple[float
 
 
 @kernel
-def _in_hand_frame(pose: np.ndarray, x: float, y: float, z: float) -> Triple:
+def _in_hand_frame(pose: np.ndarray, x: float, y: float, z: float) -> Vector:
     """Rotates a direction by the inverse of the hand's pose."""
     return (
         x * pose[0, 0] + y * pose[1, 0] + z * pose[2, 0],
@@ -207,13 +207,13 @@ def _in_hand_frame(pose: np.ndarray, x: float, y: float, z: float) -> Triple:
 
 
 @kernel
-def _combine(a: float, u: Triple, b: float, v: Triple) -> Triple:
+def _combine(a: float, u: Vector, b: float, v: Vector) -> Vector:
     """Returns a u + b v."""
     return a * u[0] + b * v[0], a * u[1] + b * v[1], a * u[2] + b * v[2]
 
 
 @kernel
-def _joint_angles(x: Triple, y: Triple) -> Triple:
+def _joint_angles(x: Vector, y: Vector) -> Vector:
     """Returns flexion, deviation and roll from the unrolled forearm's axes in the hand's frame."""
     flexion = math.asin(min(max(x[2], -1.0), 1.0))
     deviation = math.atan2(-x[1], x[0])

@@ -4,18 +4,23 @@ import numpy as np
 
 from ipnet_ros.hand.angles import LOWER, UPPER
 from ipnet_ros.simulation.hands.poses import (
+    DIP_JOINTS,
     ENDS,
+    INDEX,
     KNUCKLES,
+    MCP_JOINTS,
+    MIDDLE,
     MIDDLES,
+    RING,
     SPREADS,
     THUMB,
+    TIP_JOINTS,
     finger_pose,
     pinched,
     thumb_to,
     untangled,
 )
 
-_INDEX, _MIDDLE = 0, 1
 # Which fingers are shut, from the index to the little finger.
 _SHUT_BESIDE_A_PAIR = np.array([(0, 0, 1, 1)] * 3 + [(0, 0, 0, 1), (0, 0, 0, 0)], bool)
 
@@ -48,15 +53,15 @@ def _together(rng: np.random.Generator, rest: np.ndarray) -> np.ndarray:
     shut = _SHUT_BESIDE_A_PAIR[rng.integers(len(_SHUT_BESIDE_A_PAIR))]
     angles = _straight_and_shut(rng, shut, fan=rng.uniform(-0.35, -0.1))
     if not shut.any():
-        return thumb_to(rest, angles, 13, rng.normal((-0.01, 0.008, -0.025), 0.008))
-    last_joint = 7 + 4 * int(np.argmax(shut))
+        return thumb_to(rest, angles, MCP_JOINTS[RING], rng.normal((-0.01, 0.008, -0.025), 0.008))
+    last_joint = DIP_JOINTS[np.argmax(shut)]
     return thumb_to(rest, angles, last_joint, rng.normal((0.004, 0, -0.017), 0.004))
 
 
 def _crossed(rng: np.random.Generator, rest: np.ndarray) -> np.ndarray:
     """The middle finger behind and across the index finger."""
     angles = _together(rng, rest)
-    pair = [_INDEX, _MIDDLE]
+    pair = [INDEX, MIDDLE]
     angles[SPREADS[pair]] = np.radians(rng.normal((-12, 11), 3))
     angles[KNUCKLES[pair]] = np.radians(rng.normal((14, -14), 3) + rng.normal(0, 5))
     angles[MIDDLES[pair]] = np.radians(rng.normal((0, 16), 3))
@@ -72,12 +77,12 @@ def _pinned(rng: np.random.Generator, rest: np.ndarray) -> np.ndarray:
     angles[[KNUCKLES[finger], MIDDLES[finger], ENDS[finger]]] = np.radians(bend)
     if rng.random() < 0.4:
         return pinched(rest, angles, finger + 1, 0.006)
-    return thumb_to(rest, angles, 8 + 4 * finger, rng.normal((0.002, 0, -0.012), 0.004))
+    return thumb_to(rest, angles, TIP_JOINTS[finger], rng.normal((0.002, 0, -0.012), 0.004))
 
 
 def _thumb_in_fist(rng: np.random.Generator, rest: np.ndarray) -> np.ndarray:
     """Fingers folded over the thumb, or hooked down towards it."""
     knuckles = rng.uniform(5, 85) + rng.normal(0, 6, 4)
     angles = finger_pose(rng, knuckles, rng.uniform(70, 105) + rng.normal(0, 5, 4), fan=0.0)
-    knuckle = 5 + 4 * int(rng.integers(4))
+    knuckle = MCP_JOINTS[rng.integers(4)]
     return thumb_to(rest, angles, knuckle, rng.normal((0.005, -0.008, -0.027), 0.005))

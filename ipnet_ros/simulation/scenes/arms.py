@@ -12,8 +12,8 @@ from ipnet_ros.hand.model import load_hand_model
 from ipnet_ros.hand.skeleton import Side
 from ipnet_ros.hand.state import MIRROR
 from ipnet_ros.simulation.hands.grasps import random_grasp
-from ipnet_ros.simulation.hands.grips import gripping, grips_of
-from ipnet_ros.simulation.hands.poses import random_pose
+from ipnet_ros.simulation.hands.grips import GRIP_APPROACH, gripping, grips_of
+from ipnet_ros.simulation.hands.poses import LITTLE, TIP_JOINTS, random_pose
 from ipnet_ros.simulation.hands.reach import AT_THE_ORIGIN, any_turns, level_turns, place
 from ipnet_ros.simulation.hands.signs import flat_pose
 from ipnet_ros.simulation.scenes import objects
@@ -29,8 +29,7 @@ from ipnet_ros.simulation.scenes.solids import moved
 
 _FLEXION_LIMITS, _DEVIATION_LIMITS = (-1.25, 1.15), (-0.6, 0.4)
 _FULL_TURN = 2 * math.pi
-_APPROACH_UPWARDS = 8  # the column of a grip that holds the z of its direction of approach
-_FINGERTIPS = [8, 12, 16]
+_FINGERTIPS = TIP_JOINTS[:LITTLE]
 
 
 class Build(NamedTuple):
@@ -127,7 +126,8 @@ def holding_a_scan(rng: np.random.Generator, arm: Arm, standing: bool) -> Arm:
     thing = objects.random_scan(rng)
     grips = grips_of(thing)
     # What stands on a table is taken from above or from the side.
-    from_below = np.maximum(grips[:, _APPROACH_UPWARDS] + 0.1, 0)
+    approach_z = grips[:, GRIP_APPROACH][:, 2]
+    from_below = np.maximum(approach_z + 0.1, 0)
     preference = rng.random(len(grips)) - standing * from_below
     released = rng.random() * (rng.random() < 0.2)
     placements = []

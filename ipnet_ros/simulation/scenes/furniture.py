@@ -11,10 +11,9 @@ from ipnet_ros.simulation.scenes import objects
 from ipnet_ros.simulation.scenes.people import Arm
 from ipnet_ros.simulation.scenes.robot_hands import ROBOT_HANDS, robot_hand
 from ipnet_ros.simulation.scenes.robots import cable
-from ipnet_ros.simulation.scenes.solids import BOX, NO_SOLIDS, lowest_point, moved, solid
+from ipnet_ros.simulation.scenes.solids import BOX, NO_SOLIDS, ORIGIN, lowest_point, moved, solid
 
 FLOOR_HEIGHT = -1.1
-_ORIGIN = (0.0, 0.0, 0.0)
 _FULL_TURN = 2 * math.pi
 
 
@@ -65,7 +64,7 @@ def table(
         things.append(objects.standing(objects.plant(rng), x, y, height, yaw))
     elif large_thing < 0.4:  # A screen, a keyboard, a pile of books.
         half_size = tuple(rng.permutation(rng.uniform((0.008, 0.07, 0.12), (0.05, 0.16, 0.25))))
-        things.append(objects.standing(solid(BOX, _ORIGIN, half_size), x, y, height, yaw))
+        things.append(objects.standing(solid(BOX, ORIGIN, half_size), x, y, height, yaw))
     top = solid(BOX, (near + half_depth, 0, height - 0.018), (half_depth, half_width, 0.018))
     return np.vstack([top, clear_of(arms, things)])
 
@@ -94,7 +93,7 @@ def room(rng: np.random.Generator, arms: Sequence[Arm]) -> np.ndarray:
     things = [moved(wall, turn(2, rng.normal(0, 0.5)))]
     places = rng.uniform((0, 0.6, 0), (_FULL_TURN, 1.4, _FULL_TURN), (rng.integers(3), 3))
     for bearing, distance, yaw in places:
-        cabinet = solid(BOX, _ORIGIN, tuple(rng.uniform((0.02, 0.02, 0.2), (0.3, 0.4, 0.8))))
+        cabinet = solid(BOX, ORIGIN, tuple(rng.uniform((0.02, 0.02, 0.2), (0.3, 0.4, 0.8))))
         piece = objects.chair(rng) if rng.random() < 0.4 else cabinet
         x, y = distance * math.cos(bearing), distance * math.sin(bearing)
         things.append(objects.standing(piece, x, y, FLOOR_HEIGHT, yaw))

@@ -1,4 +1,8 @@
-"""A z-buffer with a label per pixel, through a pinhole: triangles are rasterised and solids are ray-cast."""
+"""Draws into a z-buffer through a pinhole: meshes are rasterised, and other solids are ray-cast.
+
+`depth` is a float32 image in metres, and `labels` a uint8 image of what each pixel shows. Both are
+changed in place. All geometry is in the camera frame.
+"""
 
 import math
 
@@ -6,11 +10,31 @@ import numpy as np
 
 from ipnet_ros.camera.intrinsics import Lens
 from ipnet_ros.compiled import kernel
+from ipnet_ros.geometry.vectors import Vector, cross, divided, dot, vector_at
 from ipnet_ros.simulation.scenes.meshes import Meshes, load_meshes
-from ipnet_ros.simulation.scenes.solids import BOX, CUP, ELLIPSOID, FIRST_MESH, LABEL, SHAPE, TAPER
+from ipnet_ros.simulation.scenes.solids import (
+    BOX,
+    CUP,
+    ELLIPSOID,
+    FIRST_MESH,
+    LABEL,
+    MIDDLE,
+    SHAPE,
+    TAPER,
+    X_AXIS,
+    Y_AXIS,
+    Z_AXIS,
+    from_unit_shape,
+    map_column,
+)
 
-EMPTY_M = 9.0
-NEAR_M = 0.03
+EMPTY_M = 9.0  # the depth of a pixel that shows nothing
+NEAR_M = 0.03  # the near plane
+
+
+def blank_images(width: int, height: int) -> tuple[np.ndarray, np.ndarray]:
+    """The depth and the labels of an empty scene."""
+    return np.full((height, width), EMPTY_M, np.float32), np.zeros((height, width), np.uint8)
 
 
 @kernel
@@ -22,71 +46,134 @@ def draw_mesh(
     faces: np.ndarray,
     label: int,
 ) -> None:
-    """Vertices are in the camera frame, and faces wound anticlockwise from outside."""
+    """Draws the triangles that face the camera. `faces` are wound anticlockwise from outside."""
     height, width = depth.shape
-    us, vs, nearness = np.empty((3, len(vertices)))
+    us, vs, inverse_z = np.empty((3, len(vertices)))
     for i in range(len(vertices)):
-        nearness[i] = 1 / vertices[i, 2] if vertices[i, 2] > NEAR_M else -1.0
-        us[i] = vertices[i, 0] * nearness[i] * lens[0] + lens[2]
-        vs[i] = vertices[i, 1] * nearness[i] * lens[1] + lens[3]
+        x, y, z = vector_at(vertices, i)
+        inverse_z[i] = 1 / z if z > NEAR_M else -1.0
+        us[i] = x * inverse_z[i] * lens.fx + lens.cx
+        vs[i] = y * inverse_z[i] * lens.fy + lens.cy
+
     for face in range(len(faces)):
         a, b, c = faces[face, 0], faces[face, 1], faces[face, 2]
         area = (us[b] - us[a]) * (vs[c] - vs[a]) - (us[c] - us[a]) * (vs[b] - vs[a])
-        if area >= 0 or min(nearness[a], nearness[b], nearness[c]) < 0:
+        faces_away = area >= 0
+        if faces_away or min(inverse_z[a], inverse_z[b], inverse_z[c]) < 0:
             continue
-        left, right = (
-            max(math.ceil(min(us[a], us[b], us[c])), 0),
-            min(math.floor(max(us[a], us[b], us[c])), width - 1),
-        )
-        top, bottom = (
-            max(math.ceil(min(vs[a], vs[b], vs[c])), 0),
-            min(math.floor(max(vs[a], vs[b], vs[c])), height - 1),
-        )
+        left = max(math.ceil(min(us[a], us[b], us[c])), 0)
+        right = min(math.floor(max(us[a], us[b], us[c])), width - 1)
+        top = max(math.ceil(min(vs[a], vs[b], vs[c])), 0)
+        bottom = min(math.floor(max(vs[a], vs[b], vs[c])), height - 1)
         per_area = 1 / area
         for v in range(top, bottom + 1):
             for u in range(left, right + 1):
-                at_b = ((u - us[a]) * (vs[c] - vs[a]) - (us[c] - us[a]) * (v - vs[a])) * per_area
-                at_c = ((us[b] - us[a]) * (v - vs[a]) - (u - us[a]) * (vs[b] - vs[a])) * per_area
-                if min(at_b, at_c, 1 - at_b - at_c) >= -1e-9:
-                    z = 1 / (
-                        (1 - at_b - at_c) * nearness[a] + at_b * nearness[b] + at_c * nearness[c]
-                    )
+                # The pixel's barycentric coordinates.
+                of_b = ((u - us[a]) * (vs[c] - vs[a]) - (us[c] - us[a]) * (v - vs[a])) * per_area
+                of_c = ((us[b] - us[a]) * (v - vs[a]) - (u - us[a]) * (vs[b] - vs[a])) * per_area
+                of_a = 1 - of_b - of_c
+                if min(of_b, of_c, of_a) >= -1e-9:
+                    z = 1 / (of_a * inverse_z[a] + of_b * inverse_z[b] + of_c * inverse_z[c])
                     if z < depth[v, u]:
-                        depth[v, u], labels[v, u] = z, label
+                        depth[v, u] = z
+                        labels[v, u] = label
+
+
+def draw_solids(depth: np.ndarray, labels: np.ndarray, lens: Lens, solids: np.ndarray) -> None:
+    """Draws each solid with its own label."""
+    _draw_solids(depth, labels, lens, solids, load_meshes())
+
+
+@kernel
+def _draw_solids(
+    depth: np.ndarray, labels: np.ndarray, lens: Lens, solids: np.ndarray, meshes: Meshes
+) -> None:
+    height, width = depth.shape
+    tangents = (np.arange(width) - lens.cx) / lens.fx  # x / z of the ray through each column
+    hits = np.empty(width)
+    for row in solids:
+        left, right, top, bottom = _pixel_bounds(row, lens, width, height)
+        if left >= right or top >= bottom:
+            continue
+        if row[SHAPE] >= FIRST_MESH:
+            _draw_mesh_solid(depth, labels, lens, row, meshes)
+            continue
+
+        # Rays are cast in the space of the unit shape.
+        camera_x, camera_y, camera_z, origin = _camera_in_unit_shape(row)
+        shape = row[SHAPE]
+        taper = row[TAPER]
+        label = np.uint8(row[LABEL])
+        span = tangents[left:right]
+        for v in range(top, bottom):
+            x, y, z = _plus_times(camera_z, camera_y, (v - lens.cy) / lens.fy)
+            ahead = (x + 1e-12, y + 1e-12, z + 1e-12)  # No ray may be parallel to a face.
+            # These loops have no branch in them, and so run in vector instructions.
+            if shape == ELLIPSOID:
+                for u in range(len(span)):
+                    hits[u] = _hit_sphere(origin, _plus_times(ahead, camera_x, span[u]))
+            elif shape == BOX:
+                for u in range(len(span)):
+                    hits[u] = _hit_cube(origin, _plus_times(ahead, camera_x, span[u]))
+            else:
+                for u in range(len(span)):
+                    direction = _plus_times(ahead, camera_x, span[u])
+                    hits[u] = _hit_cylinder(origin, direction, taper, shape != CUP)
+            line_depths = depth[v, left:right]
+            line_labels = labels[v, left:right]
+            for u in range(len(span)):
+                is_nearer = (hits[u] > NEAR_M) & (hits[u] < line_depths[u])
+                line_depths[u] = hits[u] if is_nearer else line_depths[u]
+                line_labels[u] = label if is_nearer else line_labels[u]
+
+
+@kernel
+def _draw_mesh_solid(
+    depth: np.ndarray, labels: np.ndarray, lens: Lens, row: np.ndarray, meshes: Meshes
+) -> None:
+    mesh = int(row[SHAPE]) - FIRST_MESH
+    first_vertex, first_face = meshes.starts[mesh]
+    end_vertex, end_face = meshes.starts[mesh + 1]
+    unit_vertices = meshes.vertices[first_vertex:end_vertex]
+    vertices = np.empty_like(unit_vertices)
+    for n in range(len(vertices)):
+        vertex = from_unit_shape(row, vector_at(unit_vertices, n))
+        vertices[n, 0], vertices[n, 1], vertices[n, 2] = vertex
+    normal = cross(map_column(row, X_AXIS), map_column(row, Y_AXIS))
+    winding = -1 if dot(normal, map_column(row, Z_AXIS)) < 0 else 1  # A mirror reverses it.
+    faces = meshes.faces[first_face:end_face, ::winding]
+    draw_mesh(depth, labels, lens, vertices, faces, int(row[LABEL]))
 
 
 @kernel
 def _pixel_bounds(
     row: np.ndarray, lens: Lens, width: int, height: int
 ) -> tuple[int, int, int, int]:
-    """Left, right, top, bottom of a solid's bounding box, clipped at the near plane."""
-    wide = 1 + abs(row[TAPER])
+    """The left, right, top and bottom of a solid's box in the image. The ends are exclusive."""
+    # A corner's three bits say on which side of each axis it lies.
+    widest = 1 + abs(row[TAPER])
     corners = np.empty((8, 3))
-    for corner in range(8):
-        p, q, r = wide * (corner % 2 * 2 - 1), wide * (corner // 2 % 2 * 2 - 1), corner // 4 * 2 - 1
-        for i in range(3):
-            corners[corner, i] = (
-                row[4 * i] * p + row[4 * i + 1] * q + row[4 * i + 2] * r + row[4 * i + 3]
-            )
-    left, right, top, bottom = float(width), -1.0, float(height), -1.0
-    for corner in range(8):
-        if corners[corner, 2] < NEAR_M:
+    for n in range(8):
+        p = widest if n & 1 else -widest
+        q = widest if n & 2 else -widest
+        r = 1.0 if n & 4 else -1.0
+        corners[n, 0], corners[n, 1], corners[n, 2] = from_unit_shape(row, (p, q, r))
+
+    left, right = float(width), -1.0
+    top, bottom = float(height), -1.0
+    for n in range(8):
+        x, y, z = vector_at(corners, n)
+        if z < NEAR_M:
             continue
-        for other in (corner, corner ^ 1, corner ^ 2, corner ^ 4):
-            behind = corners[other, 2] < NEAR_M
-            share = (
-                (corners[corner, 2] - NEAR_M) / (corners[corner, 2] - corners[other, 2])
-                if behind
-                else 0.0
-            )
-            z = corners[corner, 2] + share * (corners[other, 2] - corners[corner, 2])
-            u = (corners[corner, 0] + share * (corners[other, 0] - corners[corner, 0])) / z * lens[
-                0
-            ] + lens[2]
-            v = (corners[corner, 1] + share * (corners[other, 1] - corners[corner, 1])) / z * lens[
-                1
-            ] + lens[3]
-            left, right, top, bottom = min(left, u), max(right, u), min(top, v), max(bottom, v)
+        # The corner counts, and so does each point where one of its edges meets the near plane.
+        for neighbour in (n, n ^ 1, n ^ 2, n ^ 4):
+            end_x, end_y, end_z = vector_at(corners, neighbour)
+            share = (z - NEAR_M) / (z - end_z) if end_z < NEAR_M else 0.0
+            point = _plus_times((x, y, z), (end_x - x, end_y - y, end_z - z), share)
+            u = point[0] / point[2] * lens.fx + lens.cx
+            v = point[1] / point[2] * lens.fy + lens.cy
+            left, right = min(left, u), max(right, u)
+            top, bottom = min(top, v), max(bottom, v)
     return (
         max(int(left), 0),
         min(int(right) + 1, width),
@@ -96,114 +183,72 @@ def _pixel_bounds(
 
 
 @kernel
-def _hit_ellipsoid(ox: float, oy: float, oz: float, dx: float, dy: float, dz: float) -> float:
-    a, b = dx * dx + dy * dy + dz * dz, ox * dx + oy * dy + oz * dz
-    square = b * b - a * (ox * ox + oy * oy + oz * oz - 1)
-    hit = (-b - math.sqrt(abs(square))) / a
-    return hit if square >= 0 else EMPTY_M
+def _camera_in_unit_shape(row: np.ndarray) -> tuple[Vector, Vector, Vector, Vector]:
+    """The camera's x, y and z axes and its position, under the inverse of a solid's map."""
+    # The half axes are orthogonal, so each one over its squared length is a row of the inverse.
+    x_axis = map_column(row, X_AXIS)
+    y_axis = map_column(row, Y_AXIS)
+    z_axis = map_column(row, Z_AXIS)
+    p = divided(x_axis, dot(x_axis, x_axis))
+    q = divided(y_axis, dot(y_axis, y_axis))
+    r = divided(z_axis, dot(z_axis, z_axis))
+    centre = map_column(row, MIDDLE)
+    position = (-dot(p, centre), -dot(q, centre), -dot(r, centre))
+    return (p[0], q[0], r[0]), (p[1], q[1], r[1]), (p[2], q[2], r[2]), position
 
 
 @kernel
-def _hit_box(ox: float, oy: float, oz: float, dx: float, dy: float, dz: float) -> float:
-    px, py, pz = 1 / dx, 1 / dy, 1 / dz
-    enter = max(-ox * px - abs(px), -oy * py - abs(py), -oz * pz - abs(pz))
-    leave = min(-ox * px + abs(px), -oy * py + abs(py), -oz * pz + abs(pz))
+def _plus_times(start: Vector, step: Vector, times: float) -> Vector:
+    return start[0] + step[0] * times, start[1] + step[1] * times, start[2] + step[2] * times
+
+
+# Each of these gives the t at which the ray `origin + t * direction` first meets a unit shape, or
+# EMPTY_M. A direction has a z of 1 in the camera frame, so t is the depth.
+
+
+@kernel
+def _hit_sphere(origin: Vector, direction: Vector) -> float:
+    a = dot(direction, direction)
+    half_b = dot(origin, direction)
+    discriminant = half_b * half_b - a * (dot(origin, origin) - 1)
+    hit = (-half_b - math.sqrt(abs(discriminant))) / a
+    return hit if discriminant >= 0 else EMPTY_M
+
+
+@kernel
+def _hit_cube(origin: Vector, direction: Vector) -> float:
+    ox, oy, oz = origin
+    per_x, per_y, per_z = 1 / direction[0], 1 / direction[1], 1 / direction[2]
+    enter = max(-ox * per_x - abs(per_x), -oy * per_y - abs(per_y), -oz * per_z - abs(per_z))
+    leave = min(-ox * per_x + abs(per_x), -oy * per_y + abs(per_y), -oz * per_z + abs(per_z))
     return enter if enter <= leave else EMPTY_M
 
 
 @kernel
-def _hit_cylinder(
-    ox: float, oy: float, oz: float, dx: float, dy: float, dz: float, taper: float, cup: bool
-) -> float:
-    wall, growth = 1 + taper * oz, taper * dz
-    a, b = dx * dx + dy * dy - growth * growth, ox * dx + oy * dy - wall * growth
-    square = b * b - a * (ox * ox + oy * oy - wall * wall)
-    root, per_a, per_dz = math.sqrt(abs(square)), 1 / a, 1 / dz
-    one, two, base, lid = (
-        (-b - root) * per_a,
-        (-b + root) * per_a,
-        (-1 - oz) * per_dz,
-        (1 - oz) * per_dz,
+def _hit_cylinder(origin: Vector, direction: Vector, taper: float, has_lid: bool) -> float:
+    ox, oy, oz = origin
+    dx, dy, dz = direction
+    # The wall's radius at the origin's height, and how fast it grows along the ray.
+    radius = 1 + taper * oz
+    growth = taper * dz
+    a = dx * dx + dy * dy - growth * growth
+    half_b = ox * dx + oy * dy - radius * growth
+    discriminant = half_b * half_b - a * (ox * ox + oy * oy - radius * radius)
+    root = math.sqrt(abs(discriminant))
+    per_a = 1 / a
+    near_wall = (-half_b - root) * per_a
+    far_wall = (-half_b + root) * per_a
+    hits_near_wall = (discriminant >= 0) & (abs(oz + near_wall * dz) <= 1)
+    hits_far_wall = (discriminant >= 0) & (abs(oz + far_wall * dz) <= 1)
+
+    per_z = 1 / dz
+    base = (-1 - oz) * per_z
+    lid = (1 - oz) * per_z
+    hits_base = (ox + base * dx) ** 2 + (oy + base * dy) ** 2 <= (1 - taper) ** 2
+    hits_lid = ((ox + lid * dx) ** 2 + (oy + lid * dy) ** 2 <= (1 + taper) ** 2) & has_lid
+    return min(
+        near_wall if hits_near_wall else EMPTY_M,
+        far_wall if hits_far_wall else EMPTY_M,
+        base if hits_base else EMPTY_M,
+        lid if hits_lid else EMPTY_M,
     )
-    one = one if (square >= 0) & (abs(oz + one * dz) <= 1) else EMPTY_M
-    two = two if (square >= 0) & (abs(oz + two * dz) <= 1) else EMPTY_M
-    base = base if (ox + base * dx) ** 2 + (oy + base * dy) ** 2 <= (1 - taper) ** 2 else EMPTY_M
-    lid = (
-        lid
-        if ((ox + lid * dx) ** 2 + (oy + lid * dy) ** 2 <= (1 + taper) ** 2) & (not cup)
-        else EMPTY_M
-    )
-    return min(one, two, base, lid)
-
-
-@kernel
-def _draw_scan(
-    depth: np.ndarray, labels: np.ndarray, lens: Lens, row: np.ndarray, meshes: Meshes
-) -> None:
-    start, end = (
-        meshes.starts[int(row[SHAPE]) - FIRST_MESH],
-        meshes.starts[int(row[SHAPE]) - FIRST_MESH + 1],
-    )
-    boxed, faces = meshes.vertices[start[0] : end[0]], meshes.faces[start[1] : end[1]]
-    vertices = np.empty_like(boxed)
-    for n in range(len(boxed)):
-        for i in range(0, 12, 4):
-            vertices[n, i // 4] = (
-                row[i] * boxed[n, 0]
-                + row[i + 1] * boxed[n, 1]
-                + row[i + 2] * boxed[n, 2]
-                + row[i + 3]
-            )
-    mirrored = (np.cross(row[0:3], row[4:7]) * row[8:11]).sum() < 0
-    draw_mesh(depth, labels, lens, vertices, faces[:, :: -1 if mirrored else 1], int(row[LABEL]))
-
-
-def draw_solids(depth: np.ndarray, labels: np.ndarray, lens: Lens, solids: np.ndarray) -> None:
-    """Solids are in the camera frame."""
-    _draw_solids(depth, labels, lens, solids, load_meshes())
-
-
-@kernel
-def _draw_solids(
-    depth: np.ndarray, labels: np.ndarray, lens: Lens, solids: np.ndarray, meshes: Meshes
-) -> None:
-    height, width = depth.shape
-    slopes, hits = (np.arange(width) - lens[2]) / lens[0], np.empty(width)
-    for row in solids:
-        left, right, top, bottom = _pixel_bounds(row, lens, width, height)
-        if left >= right or top >= bottom:
-            continue
-        if row[SHAPE] >= FIRST_MESH:
-            _draw_scan(depth, labels, lens, row, meshes)
-            continue
-        # The map's columns are orthogonal, so its inverse is its transpose with each row rescaled.
-        inverse = np.empty((3, 4))
-        for i in range(3):
-            inverse[i, :3] = row[i:12:4] / (row[i] ** 2 + row[4 + i] ** 2 + row[8 + i] ** 2)
-            inverse[i, 3] = -(
-                inverse[i, 0] * row[3] + inverse[i, 1] * row[7] + inverse[i, 2] * row[11]
-            )
-        (ax, bx, cx, ox), (ay, by, cy, oy), (az, bz, cz, oz) = inverse[0], inverse[1], inverse[2]
-        shape, taper, label, span = row[SHAPE], row[TAPER], np.uint8(row[LABEL]), slopes[left:right]
-        for v in range(top, bottom):
-            down = (v - lens[3]) / lens[1]
-            x, y, z = bx * down + cx + 1e-12, by * down + cy + 1e-12, bz * down + cz + 1e-12
-            if shape == ELLIPSOID:
-                for u in range(len(span)):
-                    hits[u] = _hit_ellipsoid(
-                        ox, oy, oz, x + ax * span[u], y + ay * span[u], z + az * span[u]
-                    )
-            elif shape == BOX:
-                for u in range(len(span)):
-                    hits[u] = _hit_box(
-                        ox, oy, oz, x + ax * span[u], y + ay * span[u], z + az * span[u]
-                    )
-            else:
-                for u in range(len(span)):
-                    dx, dy, dz = x + ax * span[u], y + ay * span[u], z + az * span[u]
-                    hits[u] = _hit_cylinder(ox, oy, oz, dx, dy, dz, taper, shape == CUP)
-            depths, marks = depth[v, left:right], labels[v, left:right]
-            for u in range(len(span)):
-                nearer = (hits[u] > NEAR_M) & (hits[u] < depths[u])
-                depths[u] = hits[u] if nearer else depths[u]
-                marks[u] = label if nearer else marks[u]

@@ -1,4 +1,4 @@
-"""Robots as they stand in users' cells: a real arm, a tool, cables, and perhaps a thing in its grip.
+"""Robots as users have them: a real arm, a tool, cables, and perhaps a thing in its grip.
 
 Tools are real grippers, or made-up ones so that no list of shapes can be learnt by heart.
 """
@@ -11,13 +11,12 @@ import numpy as np
 
 from ipnet_ros.geometry.rotations import random_rotation, turn
 from ipnet_ros.simulation.scenes import objects
-from ipnet_ros.simulation.scenes.meshes import first_link_mesh, load_meshes
+from ipnet_ros.simulation.scenes.meshes import first_link_mesh
 from ipnet_ros.simulation.scenes.robot_hands import ROBOT_HANDS, robot_hand
 from ipnet_ros.simulation.scenes.robot_models import load_robot_models
 from ipnet_ros.simulation.scenes.solids import (
     BOX,
     CYLINDER,
-    FIRST_MESH,
     LABEL,
     ROBOT,
     ball,
@@ -97,12 +96,9 @@ def _choose_model(rng: np.random.Generator, is_arm: bool, reserved: bool) -> str
 def _posed_model(name: str, pose: int) -> np.ndarray:
     """One solid for each link."""
     links = []
-    for mesh, base_from_link in enumerate(
-        load_robot_models()[name].poses[pose], first_link_mesh(name)
-    ):
-        centre, half_size = load_meshes().boxes[mesh]
-        link = solid(FIRST_MESH + mesh, tuple(centre), tuple(half_size))
-        links.append(moved(link, base_from_link[:, :3], base_from_link[:, 3]))
+    base_from_links = load_robot_models()[name].poses[pose]
+    for mesh, base_from_link in enumerate(base_from_links, first_link_mesh(name)):
+        links.append(moved(objects.mesh_solid(mesh), base_from_link[:, :3], base_from_link[:, 3]))
     return np.vstack(links)
 
 
