@@ -1,4 +1,4 @@
-"""An option is defined once, as a dataclass field; its check, ROS parameter and reference row come from that."""
+"""Options as dataclass fields, from which their checks, ROS parameters and docs are derived."""
 
 import os
 from collections.abc import Iterable
@@ -19,12 +19,12 @@ _CONVERTIBLE: dict[type, type] = {int: Integral, float: Real, str: os.PathLike}
 
 
 def option(default: Any, description: str, **metadata: Any) -> Any:
-    """The default gives the type. `metadata` may hold a `range`, `choices` and `read_only`."""
+    """A field whose type is its default's. `metadata` may hold `range`, `choices`, `read_only`."""
     return field(default=default, metadata={"description": description, **metadata})
 
 
 def checked_value(definition: Field, value: Any) -> Any:
-    """The value as the option's own type."""
+    """Returns the value as the option's own type. Raises `OptionError` if it is not allowed."""
     kind: type = type(definition.default)
     name = definition.name
     if isinstance(value, _CONVERTIBLE.get(kind, ())) and not isinstance(value, bool):
@@ -35,12 +35,12 @@ def checked_value(definition: Field, value: Any) -> Any:
         value = tuple(value)
     if type(value) is not kind:
         raise OptionError(f"{name} must be {_KIND_NAMES[kind]}, not {value!r}")
-    if (choices := definition.metadata.get("choices")) and value not in choices:
+    choices = definition.metadata.get("choices")
+    if choices and value not in choices:
         raise OptionError(f"{name} must be one of {', '.join(choices)}, not {value!r}")
-    if (
-        (limits := definition.metadata.get("range"))
-        and kind is not tuple
-        and not limits[0] <= value <= limits[1]
-    ):
-        raise OptionError(f"{name} must be {limits[0]:g} to {limits[1]:g}, not {value:g}")
+    limits = definition.metadata.get("range")
+    if limits and kind is not tuple:
+        low, high = limits
+        if not low <= value <= high:
+            raise OptionError(f"{name} must be {low:g} to {high:g}, not {value:g}")
     return value

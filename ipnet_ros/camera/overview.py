@@ -15,10 +15,11 @@ DEPTH_OFFSET_UNIT_M = 0.1
 
 # The channels of `Overview.features`.
 _MEASURED, _NEARNESS, _SLOPE_X, _SLOPE_Y = range(4)
-_FIRST_PROMINENCE, _PROMINENCE_RADII_M = 4, (0.025, 0.09)
-_FIRST_RELIEF, _RELIEF_RADII_M = 6, (0.035, 0.075)
+_FIRST_PROMINENCE, _FIRST_RELIEF = 4, 6
 OVERVIEW_CHANNELS = 8
 
+_PROMINENCE_RADII_M = (0.025, 0.09)
+_RELIEF_RADII_M = (0.035, 0.075)
 _RELIEF_UNIT_M = 0.015
 _FARTHEST_M = 2.0
 _LONGEST_SIDE, _SIDE_MULTIPLE = 320, 16
@@ -58,7 +59,7 @@ class Overview:
         return self._intrinsics.unproject(cell_coordinates * DETECTOR_STRIDE * self._step - 0.5, z)
 
     def cell_depths(self, margin: int = 0) -> np.ndarray:
-        """The nearest surface in each cell, or within `margin` cells of it; inf if there is none."""
+        """The nearest depth in each cell, or within `margin` cells of it; inf if there is none."""
         nearest = np.where(self.depth > 0, self.depth, np.float32(np.inf))
         block = np.ones(((2 * margin + 1) * DETECTOR_STRIDE,) * 2, np.uint8)
         anchor = (margin * DETECTOR_STRIDE,) * 2
@@ -80,12 +81,12 @@ def _sampled_pixels(width: int, height: int, step_x: float, step_y: float) -> np
 
 @kernel
 def _write_features(depth: np.ndarray, features: np.ndarray) -> None:
-    """Works a row at a time, so that all but the look-ups run in vector instructions."""
+    """Fills `features` (8, H, W), a row at a time so that most of the work is vectorised."""
     height, width = depth.shape
     ring = np.empty((8, width), np.float32)
     for row in range(height):
-        here, channels = depth[row], features[:, row]
-        _write_surface(depth, row, channels)
+        here = depth[row]
+        _write_surface(depth, row, features[:, row])
         for n in range(2):
             _gather_ring(depth, row, _PROMINENCE_RADII_M[n], ring)
             unit = np.float32(0.5 * _PROMINENCE_RADII_M[n])
@@ -96,13 +97,13 @@ def _write_features(depth: np.ndarray, features: np.ndarray) -> None:
 
 @kernel
 def _behind(other: np.float32, z: np.float32, unit: np.float32) -> np.float32:
-    """How far a pixel lies behind z, squashed into -1 to 1. A hole counts as far, as it mostly is."""
+    """How far a pixel lies behind z, squashed into -1 to 1. A hole counts as far behind."""
     return (other - z) / (abs(other - z) + unit) if other > 0 else np.float32(1)
 
 
 @kernel
 def _either_side(index: int, reach: int, length: int) -> tuple[np.uint32, np.uint32]:
-    """Unsigned, which spares numba's check for a negative index."""
+    """The indices `reach` before and after one, clamped. Unsigned ones spare numba a check."""
     return np.uint32(max(index - reach, 0)), np.uint32(min(index + reach, length - 1))
 
 
@@ -156,7 +157,8 @@ def _write_prominence(
 def _write_relief(here: np.ndarray, ring: np.ndarray, out: np.ndarray) -> None:
     for point in range(0, 8, 2):
         for column in range(len(here)):
-            z, one, other = here[column], ring[point, column], ring[point + 1, column]
+            z = here[column]
+            one, other = ring[point, column], ring[point + 1, column]
             # On a plane, the depth midway between two pixels is their harmonic mean.
             height = np.float32(2) * one * other / (one + other) - z
             squashed = height / (abs(height) + np.float32(_RELIEF_UNIT_M))

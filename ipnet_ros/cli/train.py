@@ -96,21 +96,19 @@ def train(
     as_json: AsJson = False,
 ) -> None:
     """Train a network on simulated depth, or on a public data set with the paper's recipe."""
-    folder, machine = (
-        RunFolder(output),
-        Machine(device, threads, workers, validation_samples, pool, compiled),
-    )
-    paths = [
-        str(path.expanduser().resolve()) if path else None for path in (root, ho3d_root, mano_path)
-    ]
+    folder = RunFolder(output)
+    machine = Machine(device, threads, workers, validation_samples, pool, compiled)
     given = {
         "rate": rate,
         "batch_size": batch_size,
         "optimiser": optimiser,
         "decay": decay or None,
+        "dataset": dataset and datasets.key(dataset),
         "setup": setup,
+        "root": _absolute(root),
+        "ho3d_root": _absolute(ho3d_root),
+        "mano_path": _absolute(mano_path),
     }
-    given |= {"dataset": dataset and datasets.key(dataset), **dict(zip(PATHS, paths, strict=True))}
     changes = {name: value for name, value in given.items() if value is not None}
     if (resume or start) and (network or config or pretrained):
         raise OptionError(
@@ -124,6 +122,7 @@ def train(
     if not resume:
         read = (start, root, ho3d_root, mano_path)
         check_outputs(folders=[output], inputs=read, overwrite=overwrite)
+    # A resumed run keeps its budget, and a data set has its paper's.
     has_own_end = (resume or dataset) and (samples, minutes, epochs) == (None, None, None)
     budget = None if has_own_end else Budget(samples, minutes, epochs)
 
@@ -144,21 +143,17 @@ def train(
         checkpoint = focused(checkpoint)
     keep_freed_memory()
 
+    if pretrained is None:
+        pretrained = _wants_imagenet(checkpoint)
     with init_distributed(resolve_device(device)) as distributed:
-        run = Run(
-            checkpoint,
-            machine,
-            _wants_imagenet(checkpoint) if pretrained is None else pretrained,
-            distributed,
-        )
+        run = Run(checkpoint, machine, pretrained, distributed)
         if run.epochs or run.recipe.config.get("colour"):
-            run.task.sample(
-                run.progress.samples_seen
-            )  # Unusable data must fail before anything is written.
+            # Data that cannot be used must fail before anything is written.
+            run.task.sample(run.progress.samples_seen)
         if not distributed.is_main:
             run.train(folder, lambda _: None, lambda _: None)
             return
-        finished = _lead(run, folder, resume)
+        finished = _train_and_report(run, folder, resume)
     if not finished:
         say(f"Stopped at a checkpoint. To go on: ipnet train {output} --resume")
         raise typer.Exit(ExitStatus.INTERRUPTED)
@@ -166,16 +161,20 @@ def train(
     say(f"Wrote {folder.weights}")
 
 
+def _absolute(path: Path | None) -> str | None:
+    """The path as a recipe stores it, so that the run can be resumed from any folder."""
+    return str(path.expanduser().resolve()) if path else None
+
+
 def _wants_imagenet(start: "Checkpoint") -> bool:
-    return (
-        start.learner is None
-        and bool(start.recipe.dataset)
-        and start.recipe.config.get("backbone", "unet") != "unet"
-    )
+    """Whether this is a new run of a paper's backbone on a data set."""
+    is_new = start.learner is None
+    has_timm_backbone = start.recipe.config.get("backbone", "unet") != "unet"
+    return is_new and has_timm_backbone and bool(start.recipe.dataset)
 
 
-def _lead(run: "Run", folder: RunFolder, resume: bool) -> bool:
-    """Trains as the process that reports. True if the run reached its end."""
+def _train_and_report(run: "Run", folder: RunFolder, resume: bool) -> bool:
+    """Trains as the main process, which writes and reports. True if the run reached its end."""
     for dataset in run.epochs.training if run.epochs else ():
         datasets.warn_of(dataset)
     with ExitStack() as stack:
@@ -220,6 +219,7 @@ def export(
 
 
 def require_training_extra() -> None:
+    """Raises `OptionError` unless the packages for training are installed."""
     for package in ("torch", "onnx"):
         if find_spec(package) is None:
             raise OptionError(f"training needs {package}: pip install 'ipnet_ros[train]'")
@@ -236,7 +236,8 @@ def _parse_config(text: str | None) -> dict[str, Any]:
 
 
 def _as_line(figures: dict[str, float]) -> str:
-    return "  ".join(
-        f"{name} {value if isinstance(value, int) else f'{value:.4g}'}"
+    parts = [
+        f"{name} {value}" if isinstance(value, int) else f"{name} {value:.4g}"
         for name, value in figures.items()
-    )
+    ]
+    return "  ".join(parts)

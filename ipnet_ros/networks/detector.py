@@ -1,12 +1,10 @@
 """The hand detector: a heat map and fields at stride 4, from an overview of any size."""
 
-from dataclasses import dataclass
-
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from ipnet_ros.errors import OptionError
+from ipnet_ros.networks.detector_config import DetectorConfig
 from ipnet_ros.networks.detector_fields import (
     DEPTH,
     DEPTH_ERROR,
@@ -18,23 +16,6 @@ from ipnet_ros.networks.detector_fields import (
 from ipnet_ros.networks.unet import UNet
 
 EMPTY_CELL_LOGIT = -4.0
-
-
-@dataclass(frozen=True)
-class DetectorConfig:
-    channels: int = 8  # how many of the overview's features it reads
-    widths: tuple[int, ...] = (32, 64, 128)
-    blocks: tuple[int, ...] = (1, 1, 3)
-    features: int = 32
-    # Each cell gives the hand's depth from its own surface, and says how sure it is. Without this,
-    # depth counts from the nearest surface in 3 x 3 cells, which may be an elbow before the hand.
-    depth_votes: bool = True
-
-    def __post_init__(self) -> None:
-        if not 2 <= len(self.widths) <= 3:
-            raise OptionError(
-                "a detector has 2 or 3 widths, as an overview's sides are only multiples of 16"
-            )
 
 
 class Detector(nn.Module):
@@ -70,10 +51,12 @@ def detector_loss(
     outputs: dict[str, Tensor], batch: dict[str, Tensor]
 ) -> tuple[Tensor, dict[str, Tensor]]:
     """The loss, and its terms for the log."""
-    fields, targets = outputs["fields"], batch["fields"]
+    fields = outputs["fields"]
+    targets = batch["fields"]
     weight = batch["field_weight"] / batch["field_weight"].sum().clamp(min=1e-6)
     misses = (fields[:, :TARGET_COUNT] - targets).abs()
-    side_logit, is_right = fields[:, IS_RIGHT], targets[:, IS_RIGHT]
+    side_logit = fields[:, IS_RIGHT]
+    is_right = targets[:, IS_RIGHT]
     side_loss = functional.binary_cross_entropy_with_logits(side_logit, is_right, reduction="none")
     depth_miss = misses[:, DEPTH] * batch["has_surface"]
     terms = {

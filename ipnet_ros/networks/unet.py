@@ -12,6 +12,8 @@ STRIDE = 4
 
 
 class Residual(nn.Module):
+    """Two 3 x 3 convolutions and a shortcut."""
+
     def __init__(self, width: int) -> None:
         super().__init__()
         self.first = conv_norm(width, width)
@@ -22,13 +24,16 @@ class Residual(nn.Module):
 
 
 class Merge(nn.Module):
+    """One level of the decoder: it doubles the deeper map's size, and adds the skip."""
+
     def __init__(self, deep: int, skip: int, outputs: int) -> None:
         super().__init__()
         self.narrow = conv_norm(deep, skip, 1)
         self.mix = conv_norm(skip, outputs)
 
     def forward(self, deep: Tensor, skip: Tensor) -> Tensor:
-        return self.mix(skip + functional.interpolate(self.narrow(deep), scale_factor=2.0)).relu()
+        enlarged = functional.interpolate(self.narrow(deep), scale_factor=2.0)
+        return self.mix(skip + enlarged).relu()
 
 
 class UNet(nn.Module):

@@ -9,6 +9,7 @@ from torch import Tensor, nn
 from torch.nn.utils import fuse_conv_bn_eval
 from torch.utils._pytree import tree_map_only
 
+from ipnet_ros.networks.registry import NETWORK_KINDS
 from ipnet_ros.runtime.cuda_graph import REHEARSALS, CudaGraph
 from ipnet_ros.runtime.tape import Tape
 from ipnet_ros.runtime.torch_runner import restore_network
@@ -30,7 +31,7 @@ class CudaRunner:
         network = with_half_precision_backbone(restore_network(weights).eval()).cuda()
         streams = [torch.cuda.Stream() for _ in range(STREAMS)]
         self._replay_for = lru_cache(_SHAPES_KEPT)(lambda shape: _Replay(network, shape, streams))
-        largest_batch = 1 if weights.info.kind == "detector" else LARGEST_BATCH
+        largest_batch = LARGEST_BATCH if NETWORK_KINDS[weights.info.kind].reads_crops else 1
         for count in range(1, largest_batch + 1):
             self._replay_for((count, *weights.info.input_shape))
 

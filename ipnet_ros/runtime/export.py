@@ -1,4 +1,4 @@
-"""A torch network to a weights file."""
+"""Writes a torch network as a weights file."""
 
 import copy
 import io
@@ -15,19 +15,11 @@ from torch import Tensor
 
 from ipnet_ros.errors import WeightsError
 from ipnet_ros.hand.model import load_hand_model
-from ipnet_ros.networks.ipnet.config import IPNetConfig
-from ipnet_ros.networks.keypoint_transformer.config import KeypointTransformerConfig
+from ipnet_ros.networks.registry import NETWORK_KINDS, kind_name
 from ipnet_ros.runtime.quantise import quantised_graph
-from ipnet_ros.runtime.weights import (
-    BATCH_AXIS,
-    Weights,
-    WeightsInfo,
-    crop_convention,
-    write_weights,
-)
+from ipnet_ros.runtime.weights import BATCH_AXIS, Weights, WeightsInfo, write_weights
 
 OPSET = 18
-DETECTOR_EXAMPLE = (112, 160)
 
 
 def export_network(
@@ -37,7 +29,11 @@ def export_network(
     training: dict[str, Any] | None = None,
     example_crops: np.ndarray | None = None,
 ) -> None:
-    """Matrices are stored in half precision, and the graph only names them. `example_crops` add an 8-bit graph."""
+    """Writes the network's parameters, with matrices in half precision, and its ONNX graph.
+
+    `example_crops`, a batch of inputs, add a faster graph in 8 bits. `training` is any plain data
+    on how the network was trained.
+    """
     network = copy.deepcopy(network).cpu().eval()
     config = network.config
     parameters = {name: _stored(tensor) for name, tensor in network.state_dict().items()}
@@ -45,33 +41,26 @@ def export_network(
         raise WeightsError("the network has parameters that are not finite; training diverged")
     network.load_state_dict({name: torch.tensor(array) for name, array in parameters.items()})
 
-    kind, shape = _kind_and_input_shape(config)
-    is_pose = kind != "detector"
-    free_axes = {
-        "detector": {2: "height", 3: "width"},
-        "ipnet": {} if example_crops is None else {0: BATCH_AXIS},
-    }
-    graph = _trace(network, shape, free_axes.get(kind, {}))
+    name = kind_name(config)
+    kind = NETWORK_KINDS[name]
+    shape = kind.input_shape(config)
+    free_axes = {} if kind.reads_crops else {2: "height", 3: "width"}
+    if kind.batches_on_cpu and example_crops is not None:
+        free_axes[0] = BATCH_AXIS
+    graph = _trace(network, shape, free_axes)
     fast_graph = b"" if example_crops is None else quantised_graph(graph, example_crops)
+    graph_parameters = _leave_out_parameters(graph, parameters)
     info = WeightsInfo(
-        kind=kind,
+        kind=name,
         config=json.loads(json.dumps(asdict(config))),
         samples_seen=samples_seen,
-        crop_convention=crop_convention(kind),
-        hand_model=load_hand_model().digest if is_pose else "",
+        crop_convention=kind.crop_convention,
+        hand_model=load_hand_model().digest if kind.reads_crops else "",
         input_shape=shape,
-        graph_parameters=_leave_out_parameters(graph, parameters),
+        graph_parameters=graph_parameters,
         training=training or {},
     )
     write_weights(path, Weights(info, parameters, graph.SerializeToString(), fast_graph))
-
-
-def _kind_and_input_shape(config: Any) -> tuple[str, list[int]]:
-    if isinstance(config, IPNetConfig):
-        return "ipnet", [4, config.crop_size, config.crop_size]
-    if isinstance(config, KeypointTransformerConfig):
-        return "keypoint_transformer", [config.channels + 1, config.crop_size, config.crop_size]
-    return "detector", [config.channels, *DETECTOR_EXAMPLE]
 
 
 def _stored(tensor: Tensor) -> np.ndarray:
@@ -80,6 +69,7 @@ def _stored(tensor: Tensor) -> np.ndarray:
 
 
 def _trace(network: Any, shape: list[int], free_axes: dict[int, str]) -> onnx.ModelProto:
+    """The ONNX graph for a batch of one input, whose `free_axes` may then have any size."""
     file = io.BytesIO()
     with warnings.catch_warnings(), torch.no_grad():
         # The tracing exporter is deprecated, but takes a second where its successor takes twenty.
@@ -102,6 +92,7 @@ def _trace(network: Any, shape: list[int], free_axes: dict[int, str]) -> onnx.Mo
 
 
 def _leave_out_parameters(model: onnx.ModelProto, parameters: dict[str, np.ndarray]) -> list[str]:
+    """Empties the graph's copies of the parameters, and returns their names."""
     left_out = [tensor for tensor in model.graph.initializer if tensor.name in parameters]
     for tensor in left_out:
         onnx.external_data_helper.set_external_data(tensor, location="parameters")

@@ -1,4 +1,4 @@
-"""A weights file made ready to run."""
+"""Loads a weights file as a function of a batch, on a CPU or on a GPU."""
 
 import ctypes
 import logging
@@ -16,15 +16,21 @@ from ipnet_ros.runtime.weights import BATCH_AXIS, Weights, check_conventions, re
 Outputs = dict[str, np.ndarray]
 DEVICES = ("auto", "cpu", "cuda")
 CUDA_TOLERANCE = 0.02
+_CPU_BATCH = 2  # the most crops that run together: two hands
 _WEIGHT_STEPS = 64  # either side of zero, in ONNX Runtime's reduced range
 _log = logging.getLogger(__name__)
 
 
 class Network:
-    """Maps a float32 batch to named outputs. `info` is plain data: kind, samples_seen, checksum and training."""
+    """Maps a batch of inputs to the network's outputs by name.
+
+    `info` is plain data on the weights: their kind, samples_seen, checksum and training.
+    """
 
     def __init__(self, weights: Weights, device: str, run: Callable[[np.ndarray], Outputs]) -> None:
-        self.config, self.device, self.run = weights.info.config, device, run
+        self.config = weights.info.config
+        self.device = device
+        self.run = run
         self.info: dict[str, Any] = {
             "kind": weights.info.kind,
             "samples_seen": weights.info.samples_seen,
@@ -37,7 +43,7 @@ class Network:
 
 
 def resolve_device(device: str) -> str:
-    """Gives cpu or cuda. `auto` imports torch only where there is an NVIDIA driver."""
+    """Returns "cpu" or "cuda". "auto" imports torch only where there is an NVIDIA driver."""
     if device not in DEVICES:
         raise OptionError(f"unknown device {device!r}; choose from {', '.join(DEVICES)}")
     if device == "cpu":
@@ -49,8 +55,13 @@ def resolve_device(device: str) -> str:
 
 
 def load_network(path: str | Path, device: str = "cpu", kind: str | None = None) -> Network:
-    """Warmed up. CUDA must give the CPU's answer on a probe: if not, `auto` takes the CPU and `cuda` is an error."""
-    path, chosen = Path(path), resolve_device(device)
+    """Loads the weights, which must be of `kind` if that is given, and warms the network up.
+
+    CUDA must give the CPU's answer on a probe. If it does not, the device "auto" takes the CPU,
+    and "cuda" is an error.
+    """
+    path = Path(path)
+    wants_cuda = resolve_device(device) == "cuda"
     weights = read_weights(path)
     if kind is not None and weights.info.kind != kind:
         raise WeightsError(
@@ -61,53 +72,62 @@ def load_network(path: str | Path, device: str = "cpu", kind: str | None = None)
     try:
         on_cpu = OnnxRunner(weights)
         on_cpu.warm_up(probe)
-    except Exception as error:  # ONNX Runtime's errors share no narrower base
+    except Exception as error:  # ONNX Runtime's errors share no narrower base.
         raise WeightsError(f"ONNX Runtime cannot run {path}: {_first_line(error)}") from error
 
-    if chosen == "cuda":
-        from ipnet_ros.runtime.cuda_runner import CudaRunner
-
+    if wants_cuda:
         try:
-            rounded = rounded_like_the_fast_graph(weights)
-            on_cuda = CudaRunner(rounded)
-            check_agreement(on_cuda(probe), OnnxRunner(rounded)(probe))
-            return Network(weights, "cuda", on_cuda)
-        except (
-            Exception
-        ) as error:  # Torch and the driver differ from machine to machine in what they raise.
+            return Network(weights, "cuda", _checked_cuda_runner(weights, probe))
+        except Exception as error:  # What torch and the driver raise differs between machines.
+            problem = f"CUDA does not work here: {_first_line(error)}"
             if device == "cuda":
-                raise OptionError(
-                    f"CUDA does not work here: {_first_line(error)}; use device 'cpu'"
-                ) from error
-            _log.warning("using the CPU, because CUDA does not work here: %s", _first_line(error))
+                raise OptionError(f"{problem}; use device 'cpu'") from error
+            _log.warning("using the CPU, because %s", problem)
     return Network(weights, "cpu", on_cpu)
 
 
+def _checked_cuda_runner(weights: Weights, probe: np.ndarray) -> Callable[[np.ndarray], Outputs]:
+    from ipnet_ros.runtime.cuda_runner import CudaRunner
+
+    rounded = rounded_like_the_fast_graph(weights)
+    on_cuda = CudaRunner(rounded)
+    check_agreement(on_cuda(probe), OnnxRunner(rounded)(probe))
+    return on_cuda
+
+
 class OnnxRunner:
-    """One thread, which sleeps between frames. A graph with a batch axis gets a second session, for two hands."""
+    """Runs a network in ONNX Runtime, on one thread that sleeps between frames.
+
+    It takes the 8-bit graph if there is one. A graph with a batch axis gets a session for each size
+    of batch, so that all its shapes fold into constants.
+    """
 
     def __init__(self, weights: Weights) -> None:
-        self._parameters = {}
-        if not weights.fast_graph:
-            arrays, wrap = weights.full_precision(), onnxruntime.OrtValue.ortvalue_from_numpy
-            self._parameters = {name: wrap(arrays[name]) for name in weights.info.graph_parameters}
         graph = weights.fast_graph or weights.graph
-        session = self._open(graph, 2)
-        self._most = session.get_inputs()[0].shape[0]
-        self._sessions = {self._most: session} | (
-            {1: self._open(graph, 1)} if self._most == 2 else {}
-        )
+        self._parameters = {}  # The sessions read this memory for as long as they live.
+        if not weights.fast_graph:
+            arrays = weights.full_precision()
+            for name in weights.info.graph_parameters:
+                self._parameters[name] = onnxruntime.OrtValue.ortvalue_from_numpy(arrays[name])
+        session = self._open(graph, _CPU_BATCH)
+        self._largest_batch = session.get_inputs()[0].shape[0]  # 1 without a batch axis
+        self._sessions = {self._largest_batch: session}
+        for size in range(1, self._largest_batch):
+            self._sessions[size] = self._open(graph, size)
         self._names = [output.name for output in session.get_outputs()]
 
     def __call__(self, batch: np.ndarray) -> Outputs:
-        parts = (batch[first : first + self._most] for first in range(0, len(batch), self._most))
-        answers = [self._sessions[len(part)].run(self._names, {"input": part}) for part in parts]
-        joined = (
-            answers[0] if len(answers) == 1 else map(np.concatenate, zip(*answers, strict=True))
-        )
+        answers = []
+        for start in range(0, len(batch), self._largest_batch):
+            part = batch[start : start + self._largest_batch]
+            answers.append(self._sessions[len(part)].run(self._names, {"input": part}))
+        if len(answers) == 1:
+            return dict(zip(self._names, answers[0], strict=True))
+        joined = map(np.concatenate, zip(*answers, strict=True))
         return dict(zip(self._names, joined, strict=True))
 
     def warm_up(self, probe: np.ndarray) -> None:
+        """Runs each session once, on copies of a batch of one input."""
         for size in self._sessions:
             self(probe.repeat(size, 0))
 
@@ -116,32 +136,35 @@ class OnnxRunner:
         options.intra_op_num_threads = options.inter_op_num_threads = 1
         options.add_session_config_entry("session.intra_op.allow_spinning", "0")
         options.log_severity_level = 3
-        options.enable_mem_reuse = (
-            False  # Its memory pattern shares buffers already, and alone is 7% faster.
-        )
-        options.add_free_dimension_override_by_name(
-            BATCH_AXIS, batch_size
-        )  # Every shape then folds into a constant.
+        # The memory pattern shares buffers already, and is 7% faster on its own.
+        options.enable_mem_reuse = False
+        options.add_free_dimension_override_by_name(BATCH_AXIS, batch_size)
         options.add_external_initializers(list(self._parameters), list(self._parameters.values()))
         return onnxruntime.InferenceSession(graph, options, providers=["CPUExecutionProvider"])
 
 
 def rounded_like_the_fast_graph(weights: Weights) -> Weights:
-    """Without the 8-bit graph, but with its rounding of the convolutions, which is most of what sets it apart."""
+    """The weights without their 8-bit graph, but with its rounding of the convolutions' kernels.
+
+    That rounding is most of what sets the graph apart, so a GPU then gives nearly the CPU's answer.
+    """
     if not weights.fast_graph:
         return weights
     parameters = weights.full_precision()
-    kernels = [name for name in weights.info.graph_parameters if parameters[name].ndim == 4]
-    for name in [
-        name for name in kernels if name.removesuffix("weight") + "bias" not in parameters
-    ][1:]:
-        step = np.abs(parameters[name]).max(axis=(1, 2, 3), keepdims=True) / _WEIGHT_STEPS + 1e-30
+    kernels_without_bias = [
+        name
+        for name in weights.info.graph_parameters
+        if parameters[name].ndim == 4 and name.removesuffix("weight") + "bias" not in parameters
+    ]
+    for name in kernels_without_bias[1:]:  # `quantised_graph` leaves the first as it is.
+        largest = np.abs(parameters[name]).max(axis=(1, 2, 3), keepdims=True)
+        step = largest / _WEIGHT_STEPS + 1e-30
         parameters[name] = np.rint(parameters[name] / step) * step
     return replace(weights, parameters=parameters, fast_graph=b"")
 
 
 def probe_input(shape: list[int]) -> np.ndarray:
-    """A batch of one rippled disc, which passes for a crop and for an overview."""
+    """A batch (1, *shape) of one rippled disc, which passes for a crop and for an overview."""
     channels, height, width = shape
     y, x = np.meshgrid(np.linspace(-1, 1, height), np.linspace(-1, 1, width), indexing="ij")
     disc = np.hypot(x, y) < 0.5
@@ -150,7 +173,10 @@ def probe_input(shape: list[int]) -> np.ndarray:
 
 
 def check_agreement(found: Outputs, expected: Outputs) -> None:
-    """By the median, as a rounding may tip the choice of one point or keypoint."""
+    """Raises `RuntimeError` if an output differs from the CPU's.
+
+    It goes by the median, because a rounding may tip the choice of one point or keypoint.
+    """
     for name, truth in expected.items():
         gap = np.median(np.abs(found[name] - truth))
         if not gap <= CUDA_TOLERANCE * (1 + np.abs(truth).mean()):
@@ -158,6 +184,7 @@ def check_agreement(found: Outputs, expected: Outputs) -> None:
 
 
 def _obstacle_to_cuda() -> str | None:
+    """Why CUDA cannot be used, or None if it can."""
     try:
         ctypes.CDLL("libcuda.so.1")
     except OSError:

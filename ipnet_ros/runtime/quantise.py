@@ -1,6 +1,7 @@
-"""A second graph for CPUs, with the U-Net in 8 bits: fewer operations, and weights that stay in the cache.
+"""Makes a second graph for CPUs, in which the U-Net runs in 8 bits.
 
-That is every convolution which has no bias of its own, but the first: in 8 bits its input would cost 4 mm.
+That takes fewer operations, and its weights stay in the cache. Each convolution that has no bias of
+its own is quantised, except the first: in 8 bits, its input would cost 4 mm of accuracy.
 """
 
 import contextlib
@@ -28,9 +29,13 @@ class _Examples(quantization.CalibrationDataReader):
 
 
 def quantised_graph(model: onnx.ModelProto, examples: np.ndarray) -> bytes:
-    """`examples`, a batch of inputs, set the activations' ranges. The result holds its own parameters."""
+    """Returns the serialised 8-bit graph, which holds its own parameters.
+
+    `examples` is a batch of inputs, which set the ranges of the activations.
+    """
     with tempfile.TemporaryDirectory() as folder:
-        folded, result = Path(folder, "folded.onnx"), Path(folder, "result.onnx")
+        folded = Path(folder, "folded.onnx")
+        result = Path(folder, "result.onnx")
         _fold_constants(model, folded)
         logging.disable(logging.WARNING)  # It advises the folding that has just been done.
         try:
@@ -58,21 +63,24 @@ def quantised_graph(model: onnx.ModelProto, examples: np.ndarray) -> bytes:
 
 
 def _halve_where_exact(graph: onnx.GraphProto) -> None:
-    """Matrices that came from half precision are stored so, and ONNX Runtime widens them once as it loads."""
+    """Stores in half precision the matrices that came from it. Loading widens them again."""
     for tensor in graph.initializer:
-        values, name = onnx.numpy_helper.to_array(tensor), tensor.name
+        name = tensor.name
+        values = onnx.numpy_helper.to_array(tensor)
         is_matrix = values.dtype == np.float32 and values.ndim == 2
         if is_matrix and (values == values.astype(np.float16)).all():
             tensor.CopyFrom(onnx.numpy_helper.from_array(values.astype(np.float16), f"{name}.half"))
-            graph.node.insert(
-                0, onnx.helper.make_node("Cast", [tensor.name], [name], to=onnx.TensorProto.FLOAT)
-            )
+            widen = onnx.helper.make_node("Cast", [tensor.name], [name], to=onnx.TensorProto.FLOAT)
+            graph.node.insert(0, widen)
 
 
 def _eight_bit_nodes(traced: onnx.ModelProto, folded: onnx.ModelProto) -> list[str]:
-    _, *names = (
+    """The names of the convolutions to quantise, and of the nodes that run between them."""
+    # Folding gives every convolution a bias, so only the traced graph shows which had none.
+    without_bias = [
         node.name for node in traced.graph.node if node.op_type == "Conv" and len(node.input) == 2
-    )
+    ]
+    names = without_bias[1:]
     convolutions = [node for node in folded.graph.node if node.name in names]
     tensors = {name for node in convolutions for name in (node.input[0], node.output[0])}
     for node in folded.graph.node:
@@ -84,9 +92,11 @@ def _eight_bit_nodes(traced: onnx.ModelProto, folded: onnx.ModelProto) -> list[s
 
 
 def _fold_constants(model: onnx.ModelProto, path: Path) -> None:
+    """Writes the model to `path` with its constants and batch norms folded."""
     options = onnxruntime.SessionOptions()
     options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_ENABLE_BASIC
-    options.optimized_model_filepath, options.log_severity_level = str(path), 3
+    options.optimized_model_filepath = str(path)
+    options.log_severity_level = 3
     onnxruntime.InferenceSession(
         model.SerializeToString(), options, providers=["CPUExecutionProvider"]
     )

@@ -9,15 +9,14 @@ from ipnet_ros.runtime.weights import Weights
 
 
 def restore_network(weights: Weights) -> torch.nn.Module:
+    """The torch network that the weights were exported from, on the CPU."""
     kind = weights.info.kind
     network = build_network(kind, stored_config(kind, weights.info.config))
     state = {name: torch.from_numpy(array) for name, array in weights.full_precision().items()}
     try:
         network.load_state_dict(state)
     except RuntimeError as error:
-        raise WeightsError(
-            f"these weights do not fit this release's {weights.info.kind} network"
-        ) from error
+        raise WeightsError(f"these weights do not fit this release's {kind} network") from error
     return network
 
 

@@ -1,4 +1,4 @@
-"""The weights file: safetensors that hold the parameters, an ONNX graph that refers to them, and their description."""
+"""The weights file: a safetensors file of parameters, ONNX graphs, and their description."""
 
 import hashlib
 import json
@@ -11,19 +11,22 @@ import safetensors.numpy
 from safetensors import SafetensorError, safe_open
 
 from ipnet_ros.atomic import write_atomically
-from ipnet_ros.camera.crop import CROP_CONVENTION
-from ipnet_ros.camera.pair_crop import PAIR_CROP_CONVENTION
 from ipnet_ros.errors import WeightsError
 from ipnet_ros.hand.model import load_hand_model
+from ipnet_ros.networks.registry import NETWORK_KINDS
 
-FORMAT, FORMAT_VERSION = "ipnet_ros", 1
+FORMAT = "ipnet_ros"
+FORMAT_VERSION = 1
+# The graphs are stored among the parameters, as tensors of bytes with these names.
 GRAPH, FAST_GRAPH = "onnx_graph", "onnx_graph_int8"
 BATCH_AXIS = "batch"
 
 
 @dataclass(frozen=True)
 class WeightsInfo:
-    kind: str  # "ipnet", "keypoint_transformer" or "detector"
+    """What a weights file says about its network."""
+
+    kind: str  # a name in `NETWORK_KINDS`
     config: dict[str, Any]
     samples_seen: int
     crop_convention: str
@@ -35,23 +38,26 @@ class WeightsInfo:
 
 @dataclass(frozen=True)
 class Weights:
+    """All that a weights file holds."""
+
     info: WeightsInfo
     parameters: dict[str, np.ndarray]
-    graph: bytes
+    graph: bytes  # ONNX; it names its parameters, but does not hold them
     fast_graph: bytes = b""  # partly in 8 bits, with parameters of its own; a CPU prefers it
 
     @property
     def checksum(self) -> str:
-        digest = hashlib.sha256(
-            json.dumps(asdict(self.info), sort_keys=True).encode() + self.graph + self.fast_graph
-        )
-        for name in sorted(self.parameters):
-            digest.update(
-                f"{name}{self.parameters[name].shape}".encode() + self.parameters[name].tobytes()
-            )
+        """The SHA-256 of the description, the graphs and the parameters."""
+        digest = hashlib.sha256(json.dumps(asdict(self.info), sort_keys=True).encode())
+        digest.update(self.graph)
+        digest.update(self.fast_graph)
+        for name, array in sorted(self.parameters.items()):
+            digest.update(f"{name}{array.shape}".encode())
+            digest.update(array.tobytes())
         return digest.hexdigest()
 
     def full_precision(self) -> dict[str, np.ndarray]:
+        """The parameters, with those in half precision widened to float32."""
         return {
             name: array.astype(np.float32) if array.dtype == np.float16 else array
             for name, array in self.parameters.items()
@@ -59,46 +65,47 @@ class Weights:
 
 
 def write_weights(path: Path, weights: Weights) -> None:
+    """Writes the file whole, or not at all."""
     metadata = {
         "format": FORMAT,
         "format_version": str(FORMAT_VERSION),
         "info": json.dumps(asdict(weights.info)),
         "checksum": weights.checksum,
     }
-    graphs = {GRAPH: weights.graph, FAST_GRAPH: weights.fast_graph}
-    tensors = weights.parameters | {
-        name: np.frombuffer(graph, np.uint8) for name, graph in graphs.items() if graph
-    }
+    tensors = dict(weights.parameters)
+    for name, graph in ((GRAPH, weights.graph), (FAST_GRAPH, weights.fast_graph)):
+        if graph:
+            tensors[name] = np.frombuffer(graph, np.uint8)
     write_atomically(path, safetensors.numpy.save(tensors, metadata))
 
 
 def read_weights(path: Path) -> Weights:
-    """Reads data only, so no code in the file can run."""
+    """Reads and checks a weights file. It is read as data only, so no code in it can run."""
     if not path.is_file():
         raise WeightsError(f"there is no weights file at {path}")
     try:
         with safe_open(path, "numpy") as file:
             metadata = file.metadata() or {}
             _check_format(path, metadata)
-            parameters = {name: file.get_tensor(name) for name in file.keys()}  # noqa: SIM118 (not a dict)
-        graph, fast_graph = parameters.pop(GRAPH).tobytes(), bytes(parameters.pop(FAST_GRAPH, b""))
-        weights = Weights(
-            WeightsInfo(**json.loads(metadata["info"])), parameters, graph, fast_graph
-        )
+            names = file.keys()
+            tensors = {name: file.get_tensor(name) for name in names}
+        graph = tensors.pop(GRAPH).tobytes()
+        fast_graph = bytes(tensors.pop(FAST_GRAPH, b""))
+        info = WeightsInfo(**json.loads(metadata["info"]))
     except (SafetensorError, OSError, KeyError, TypeError, ValueError) as error:
         raise WeightsError(f"{path} is damaged or is not a weights file ({error})") from error
+    weights = Weights(info, tensors, graph, fast_graph)
     if weights.checksum != metadata.get("checksum"):
         raise WeightsError(f"{path} is damaged: its checksum does not match")
     return weights
 
 
-def crop_convention(kind: str) -> str:
-    return PAIR_CROP_CONVENTION if kind == "keypoint_transformer" else CROP_CONVENTION
-
-
 def check_conventions(path: Path, info: WeightsInfo) -> None:
-    """Weights made for another crop or hand model would run, and give wrong answers."""
-    if info.crop_convention != (expected := crop_convention(info.kind)):
+    """Refuses weights for another crop or hand model, which would run and give wrong answers."""
+    if info.kind not in NETWORK_KINDS:
+        raise WeightsError(f"{path} holds an unknown network, {info.kind!r}; upgrade ipnet_ros")
+    expected = NETWORK_KINDS[info.kind].crop_convention
+    if info.crop_convention != expected:
         raise WeightsError(
             f"{path} was trained on crops of {info.crop_convention!r}, not {expected!r}"
         )
@@ -114,5 +121,6 @@ def _check_format(path: Path, metadata: dict[str, str]) -> None:
     version = int(metadata["format_version"])
     if version > FORMAT_VERSION:
         raise WeightsError(
-            f"{path} has format {version} and this release reads {FORMAT_VERSION}; upgrade ipnet_ros"
+            f"{path} has format {version} and this release reads {FORMAT_VERSION}; "
+            "upgrade ipnet_ros"
         )

@@ -9,7 +9,7 @@ from ipnet_ros.datasets.public.colour_samples import ColourSamples
 from ipnet_ros.datasets.public.depth_samples import DepthSamples
 from ipnet_ros.datasets.public.epochs import Epochs
 from ipnet_ros.errors import OptionError
-from ipnet_ros.networks.detector import DetectorConfig
+from ipnet_ros.networks.detector_config import DetectorConfig
 from ipnet_ros.networks.ipnet.config import IPNetConfig, JointSet
 from ipnet_ros.training.keypoint_task import KeypointTask
 from ipnet_ros.training.options import Recipe
@@ -17,6 +17,8 @@ from ipnet_ros.training.tasks import DetectorTask, PoseScoring, PoseTask, Task
 
 
 class DatasetPoseTask(PoseScoring):
+    """IPNet on the crops of a public data set."""
+
     def __init__(self, config: IPNetConfig, recipe: Recipe, epochs: Epochs) -> None:
         super().__init__(config, recipe.paper_loss)
         dataset = epochs.training[0]
@@ -36,7 +38,7 @@ class DatasetPoseTask(PoseScoring):
 
 
 def make_task(config: Any, recipe: Recipe, epochs: Epochs | None = None) -> Task:
-    """Without a data set's `epochs`, samples are simulated."""
+    """The task for the network with this config. Without `epochs`, its samples are simulated."""
     if isinstance(config, DetectorConfig):
         return DetectorTask(config, recipe.scene_shares)
     if isinstance(config, IPNetConfig):
@@ -46,6 +48,5 @@ def make_task(config: Any, recipe: Recipe, epochs: Epochs | None = None) -> Task
     if epochs is None:
         return KeypointTask(config)
     angles = config.representation == "angles"
-    return KeypointTask(
-        config, ColourSamples(epochs, config.crop_size, config.heatmap_size, config.objects, angles)
-    )
+    samples = ColourSamples(epochs, config.crop_size, config.heatmap_size, config.objects, angles)
+    return KeypointTask(config, samples)

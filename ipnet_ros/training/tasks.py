@@ -1,4 +1,4 @@
-"""A task is what the loop needs to know about one network: its samples, its loss and its figures."""
+"""Tasks for IPNet and the detector. A task gives the loop its samples, loss and figures."""
 
 from typing import Any, Protocol
 
@@ -12,7 +12,8 @@ from ipnet_ros.datasets.simulated_crops import POSE_SCENE_SHARES, pose_sample
 from ipnet_ros.datasets.simulated_overviews import DETECTOR_SCENE_SHARES, detector_sample
 from ipnet_ros.errors import OptionError
 from ipnet_ros.hand.model import load_hand_model
-from ipnet_ros.networks.detector import DetectorConfig, detector_loss
+from ipnet_ros.networks.detector import detector_loss
+from ipnet_ros.networks.detector_config import DetectorConfig
 from ipnet_ros.networks.ipnet.config import IPNetConfig, JointSet
 from ipnet_ros.networks.ipnet.loss import (
     Batch,
@@ -27,13 +28,17 @@ from ipnet_ros.networks.ipnet.loss import (
 )
 from ipnet_ros.networks.ipnet.network import Prediction
 
-EXAMPLE_INDICES = range(0, 256, 4)
+EXAMPLE_INDICES = range(0, 256, 4)  # the samples on which an 8-bit graph is calibrated
 
 
 class Task(Protocol):
-    def sample(self, index: int) -> dict[str, np.ndarray]: ...
+    """All that the training loop needs to know about one kind of network."""
 
-    def predict(self, network: Any, batch: Batch) -> Any: ...
+    def sample(self, index: int) -> dict[str, np.ndarray]:
+        """An input and its labels, which depend on nothing but the index."""
+
+    def predict(self, network: Any, batch: Batch) -> Any:
+        """Runs the network, and returns whatever `score` needs."""
 
     def score(self, prediction: Any, batch: Batch) -> tuple[Tensor, dict[str, Tensor]]:
         """The loss, and the figures for the log."""
@@ -43,7 +48,7 @@ class Task(Protocol):
 
 
 class PoseScoring(Task):
-    """IPNet's task, but for the samples."""
+    """The part of IPNet's task that does not depend on where the samples come from."""
 
     def __init__(self, config: IPNetConfig, paper_loss: bool) -> None:
         self.config = config
@@ -58,37 +63,32 @@ class PoseScoring(Task):
         return network.predict(batch["crop"])
 
     def score(self, prediction: Prediction, batch: Batch) -> tuple[Tensor, dict[str, Tensor]]:
-        outputs, whole = prediction.outputs, whole_pose_weight(batch)
+        loss_of_heads = head_loss if self.config.verdicts else error_loss
         loss = self.pose_loss(prediction, batch, self.config)
-        heads = head_loss if self.config.verdicts else error_loss
-        loss = loss + claim_loss(prediction, batch) + heads(outputs, batch)
+        loss = loss + claim_loss(prediction, batch) + loss_of_heads(prediction.outputs, batch)
         with torch.no_grad():
-            lengths = {
-                f"stage{stage}_mm" if stage else "image_mm": distances(
-                    votes.joints, batch["joints"]
-                )
-                for stage, votes in enumerate(prediction.votes)
-            }
-            if prediction.meshes:
-                lengths["mesh_mm"] = distances(prediction.meshes[-1].vertices, batch["vertices"])
-            lengths["expected_mm"] = outputs["errors"]
-            unit_mm = self.config.cube_mm / 2
-            figures = {
-                name: unit_mm * weighted_mean(length, whole) for name, length in lengths.items()
-            }
+            figures = self._errors_mm(prediction, batch)
             if self.config.verdicts:
-                figures["presence_accuracy"] = _is_correct(
-                    outputs["presence"], batch["present"]
-                ).mean()
-                is_correct = _is_correct(outputs["is_right"], batch["is_right"])
-                figures["side_accuracy"] = weighted_mean(is_correct, batch["present"])
-            if self.config.verdicts and self.config.holding:
-                is_correct = _is_correct(outputs["holding"], batch["holding"])
-                figures["holding_accuracy"] = weighted_mean(is_correct, batch["holding_weight"])
+                figures |= _accuracies(prediction.outputs, batch)
         return loss, figures
+
+    def _errors_mm(self, prediction: Prediction, batch: Batch) -> dict[str, Tensor]:
+        """The mean error of each stage and of the mesh, and the one that the network expects."""
+        errors = {}
+        for stage, votes in enumerate(prediction.votes):
+            name = f"stage{stage}_mm" if stage else "image_mm"
+            errors[name] = distances(votes.joints, batch["joints"])
+        if prediction.meshes:
+            errors["mesh_mm"] = distances(prediction.meshes[-1].vertices, batch["vertices"])
+        errors["expected_mm"] = prediction.outputs["errors"]
+        weights = whole_pose_weight(batch)
+        unit_mm = self.config.cube_mm / 2
+        return {name: unit_mm * weighted_mean(error, weights) for name, error in errors.items()}
 
 
 class PoseTask(PoseScoring):
+    """IPNet on simulated crops. `shares` says how often each kind of scene is drawn."""
+
     def __init__(self, config: IPNetConfig, paper_loss: bool, shares: Shares | None = None) -> None:
         super().__init__(config, paper_loss)
         self.shares = shares or POSE_SCENE_SHARES
@@ -106,6 +106,8 @@ class PoseTask(PoseScoring):
 
 
 class DetectorTask:
+    """The detector on simulated overviews. `shares` says how often each kind of scene is drawn."""
+
     def __init__(self, config: DetectorConfig, shares: Shares | None = None) -> None:
         self.config = config
         self.shares = shares or DETECTOR_SCENE_SHARES
@@ -125,6 +127,20 @@ class DetectorTask:
     ) -> tuple[Tensor, dict[str, Tensor]]:
         loss, terms = detector_loss(prediction, batch)
         return loss, {name: term.detach() for name, term in terms.items()}
+
+
+def _accuracies(outputs: dict[str, Tensor], batch: Batch) -> dict[str, Tensor]:
+    """The share of IPNet's verdicts of each kind that are right."""
+    presence = _is_correct(outputs["presence"], batch["present"])
+    side = _is_correct(outputs["is_right"], batch["is_right"])
+    figures = {
+        "presence_accuracy": presence.mean(),
+        "side_accuracy": weighted_mean(side, batch["present"]),
+    }
+    if "holding" in outputs:
+        holding = _is_correct(outputs["holding"], batch["holding"])
+        figures["holding_accuracy"] = weighted_mean(holding, batch["holding_weight"])
+    return figures
 
 
 def _is_correct(logits: Tensor, labels: Tensor) -> Tensor:

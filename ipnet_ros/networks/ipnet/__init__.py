@@ -1,1 +1,1 @@
-"""IPNet (Ren et al., AAAI 2023): an image network votes for joints, and point stages correct them."""
+"""IPNet (Ren et al., AAAI 2023): an image network votes for joints; point stages correct them."""

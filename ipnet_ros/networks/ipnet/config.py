@@ -1,7 +1,7 @@
 """Sizes and switches of IPNet."""
 
 from dataclasses import dataclass
-from itertools import pairwise
+from itertools import chain, pairwise
 
 from ipnet_ros.camera.crop import CUBE_HALF_M
 from ipnet_ros.errors import OptionError
@@ -11,18 +11,17 @@ BACKBONES = ("unet", "resnet18", "convnext_tiny", "convnext_small", "convnext_ba
 
 @dataclass(frozen=True)
 class JointSet:
-    """A hub, five chains that leave it (thumb first, each from base to tip), and loose joints attached to it."""
+    """Which of the network's joints are joined by bones. The default is our 21."""
 
-    hub: int = 0
+    hub: int = 0  # the wrist, or the centre of the palm
+    # Five chains that leave the hub: the thumb first, and each from base to tip.
     fingers: tuple[tuple[int, ...], ...] = tuple(
         tuple(range(base, base + 4)) for base in range(1, 21, 4)
     )
-    loose: tuple[int, ...] = ()
+    loose: tuple[int, ...] = ()  # joints that are joined only to the hub
 
     def __post_init__(self) -> None:
-        joints = sorted(
-            [self.hub, *self.loose, *(joint for finger in self.fingers for joint in finger)]
-        )
+        joints = sorted([self.hub, *self.loose, *chain(*self.fingers)])
         if joints != list(range(len(joints))):
             raise OptionError(
                 f"a joint set must name each of 0 to {len(joints) - 1} once, not {joints}"
@@ -34,35 +33,40 @@ class JointSet:
 
     @property
     def bones(self) -> list[tuple[int, int]]:
-        chains = [*self.fingers, *((joint,) for joint in self.loose)]
-        return [bone for chain in chains for bone in pairwise((self.hub, *chain))]
+        branches = [*self.fingers, *((joint,) for joint in self.loose)]
+        return [bone for branch in branches for bone in pairwise((self.hub, *branch))]
 
 
 @dataclass(frozen=True)
 class IPNetConfig:
-    """The defaults suit one CPU core. Lengths are in cube space; capitals are the paper's ablation switches."""
+    """The defaults suit one CPU core. `PAPER` holds the published sizes.
 
+    Lengths are in cube space. Capitals in the comments name the paper's ablation switches.
+    """
+
+    # The input and the outputs.
     joints: JointSet = JointSet()
     crop_size: int = 96
     cube_mm: float = 2000 * CUBE_HALF_M
     fingers_up: bool = True  # it learns from crops that are turned so, and not from upright ones
     verdicts: bool = True  # it learns whether a crop holds a hand, and of which side
     holding: bool = True  # it learns whether the hand grips something
-    depth_only: bool = False  # the image network sees z alone, not x, y, z and the mask
-    backbone: str = "unet"
-    widths: tuple[int, ...] = (32, 64, 128, 128)  # of the U-Net
-    blocks: tuple[int, ...] = (1, 1, 2, 1)
-    image_width: int = 48
-    reach: float = 0.8
 
+    # The image network.
+    depth_only: bool = False  # it sees z alone, not x, y, z and the mask
+    backbone: str = "unet"
+    widths: tuple[int, ...] = (32, 64, 128, 128)  # of the U-Net's levels
+    blocks: tuple[int, ...] = (1, 1, 2, 1)  # residual blocks in each of them
+    image_width: int = 48  # channels of its finest output
+    reach: float = 0.8  # how far away a joint may be that an element votes for
+
+    # The point stages.
     stages: int = 2  # MC; 0 leaves the image network alone
     width: int = 64
     points: int = 128
-    grid_points: bool = (
-        True  # points are the feature cells nearest to the hand, not pixels of the crop
-    )
-    radii: tuple[float, ...] = (0.2, 0.4)
-    neighbours: int = 8
+    grid_points: bool = True  # points are the feature cells nearest to the hand, not pixels
+    radii: tuple[float, ...] = (0.2, 0.4)  # of the balls about each anchor
+    neighbours: int = 8  # points in each ball
     ball_width: int = 32
     graph_layers: int = 2  # GI; 0 switches it off
     gated_propagation: bool = True  # learned gates, or else the inverse-distance mean
@@ -72,12 +76,11 @@ class IPNetConfig:
     image_features: bool = True  # FE
     local_aggregation: bool = True  # LA
 
-    hand_model_stages: tuple[int, ...] = (
-        1,
-    )  # HM: the stages, from 0, that add the model's vertices
+    # The hand model.
+    hand_model_stages: tuple[int, ...] = (1,)  # HM; the stages, from 0, that add its vertices
     vertices: int = 48
     pool_width: int = 32
-    mano: bool = False  # the hand model is MANO, not ours
+    mano: bool = False  # it is MANO, not ours
 
     def __post_init__(self) -> None:
         if self.backbone not in BACKBONES:
@@ -98,12 +101,12 @@ class IPNetConfig:
             raise OptionError(
                 f"hand_model_stages {self.hand_model_stages} must be below stages ({self.stages})"
             )
-        carries_image = (
-            self.image_features and not self.hand_model_stages
-        )  # a vertex has no image features
+        # A vertex has no image features.
+        carries_image = self.image_features and not self.hand_model_stages
         if not (self.point_position or self.pose_encoding or carries_image):
             raise OptionError(
-                "points need point_position, pose_encoding, or image_features without the hand model"
+                "points need point_position, pose_encoding, "
+                "or image_features without the hand model"
             )
 
     @property

@@ -1,4 +1,4 @@
-"""IPNet, assembled."""
+"""IPNet: the image network, the point stages and the heads, put together."""
 
 from typing import NamedTuple
 
@@ -15,15 +15,21 @@ from ipnet_ros.networks.unet import STRIDE
 
 
 class Prediction(NamedTuple):
+    """The network's outputs, and all else that its losses need."""
+
     outputs: dict[str, Tensor]
     votes: list[Votes]  # the image network's, then each stage's
-    meshes: list[Mesh]
-    cells: Cloud
+    meshes: list[Mesh]  # of the stages that have the hand model
+    cells: Cloud  # every cell of the image network's feature map
     claims: Tensor | None  # with grid points: how near each cell says it is to a joint
 
 
 class IPNet(nn.Module):
-    """Crops (B, 4, S, S) of x, y, z in cube space and a foreground mask, to joints in cube space."""
+    """Maps crops (B, 4, S, S) of x, y, z and a foreground mask to one right hand each.
+
+    `joints` (B, J, 3) and their expected `errors` (B, J) are in cube space. `presence`, `is_right`
+    and `holding` (B,) are log odds.
+    """
 
     def __init__(self, config: IPNetConfig, pretrained_backbone: bool = False) -> None:
         super().__init__()
@@ -41,9 +47,10 @@ class IPNet(nn.Module):
         return self.predict(crop).outputs
 
     def predict(self, crop: Tensor) -> Prediction:
-        """The outputs, and all that the losses need."""
+        """Runs the network, and keeps each step's votes and mesh."""
         maps, deepest = self.backbone(crop[:, 2:3] if self.config.depth_only else crop)
-        grid = crop[:, :, STRIDE // 2 :: STRIDE, STRIDE // 2 :: STRIDE].flatten(2).contiguous()
+        middles = slice(STRIDE // 2, None, STRIDE)
+        grid = crop[:, :, middles, middles].flatten(2).contiguous()
         cells = Cloud(grid[:, :3], grid[:, 3:], maps.flatten(2).transpose(1, 2))
         voters, claims = (cells, None) if self.choice is None else self.choice(cells)
         code, logits = self.pixel_votes(voters.features)
@@ -55,20 +62,18 @@ class IPNet(nn.Module):
                 voters, logits = self.projection(crop, voters.features, votes[0])
             estimate = Estimate(votes[0].joints.detach(), voters, logits.detach())
             for index, stage in enumerate(self.stages):
-                estimate, stage_votes, joint_features = stage(estimate)
+                estimate, stage_votes, anchor_features = stage(estimate)
                 votes.append(stage_votes)
                 if index in self.config.hand_model_stages and estimate.mesh is not None:
                     meshes.append(estimate.mesh)
-            joint_features = joint_features + votes[-1].weights.detach() @ estimate.cloud.features
+            joint_features = anchor_features + votes[-1].weights.detach() @ estimate.cloud.features
         else:
             joint_features = votes[0].weights.detach() @ voters.features
 
-        if (
-            not self.config.verdicts
-        ):  # The paper has no heads, so the one that is left must not shape the features.
-            joint_features, deepest = joint_features.detach(), deepest.detach()
-        outputs = {
-            "joints": votes[-1].joints,
-            **self.heads(votes[0], votes[-1], joint_features, deepest),
-        }
+        # The paper has no heads, so without verdicts the error head must not shape the features.
+        if not self.config.verdicts:
+            joint_features = joint_features.detach()
+            deepest = deepest.detach()
+        from_heads = self.heads(votes[0], votes[-1], joint_features, deepest)
+        outputs = {"joints": votes[-1].joints, **from_heads}
         return Prediction(outputs, votes, meshes, cells, claims)
