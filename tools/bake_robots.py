@@ -4,8 +4,9 @@
     pip install --no-deps gym-hil==0.1.14
     python tools/bake_robots.py --output robots.npz
 
-docs/simulator.md credits each robot. The evaluation suite shows these meshes, so a changed asset
-means a new version of it.
+A new robot needs its source and licence in ipnet_ros/assets/robots.LICENSE.txt, and a row in
+docs/simulator.md. The evaluation suite shows these meshes, so a changed asset means a new version
+of it.
 """
 
 import argparse
@@ -51,9 +52,13 @@ TOOLS = {
     "allegro": Source("allegro_hand_description/urdf/allegro_right_hand.urdf", "palm_link", Z),
     "pr2_gripper": Source("pr2_description/urdf/pr2.urdf", "r_gripper_palm_link", X),
     "baxter_gripper": Source("baxter_description/urdf/baxter.urdf", "left_gripper_base_link", Z),
-    "g1_hand": Source("g1_description/urdf/g1_29dof_with_hand_rev_1_0.urdf", "left_hand_palm_link", X),
-    "talos_gripper": Source("talos_data/robots/talos_left_arm.urdf", "gripper_left_base_link", MINUS_Z),
-}  # fmt: skip
+    "g1_hand": Source(
+        "g1_description/urdf/g1_29dof_with_hand_rev_1_0.urdf", "left_hand_palm_link", X
+    ),
+    "talos_gripper": Source(
+        "talos_data/robots/talos_left_arm.urdf", "gripper_left_base_link", MINUS_Z
+    ),
+}
 
 
 class Model(NamedTuple):
@@ -78,7 +83,8 @@ def links_from(robot: yourdfpy.URDF, first: str) -> list[str]:
 
 def link_meshes(robot: yourdfpy.URDF, names: list[str]) -> dict[str, trimesh.Trimesh]:
     """The visual mesh of each named link that has one, in the link's frame."""
-    graph, parts = robot.scene.graph, {}
+    graph = robot.scene.graph
+    parts = {}
     for node in graph.nodes_geometry:
         link = graph.transforms.parents[node]
         if link in names:
@@ -118,9 +124,8 @@ def arm(source: Source, rng: np.random.Generator) -> Model:
         if is_above_table and reaches_out and flange[2, 2] < 0.4:
             poses.append(pose)
             flanges.append(flange)
-    return Model(
-        reduced(list(meshes.values()), ARM_VOXEL_M, ARM_FACES), np.array(poses), np.array(flanges)
-    )
+    links = reduced(list(meshes.values()), ARM_VOXEL_M, ARM_FACES)
+    return Model(links, np.array(poses), np.array(flanges))
 
 
 def tool(source: Source, rng: np.random.Generator) -> Model:
@@ -174,9 +179,8 @@ def mounted(meshes: list[trimesh.Trimesh], poses: np.ndarray) -> Model:
     links = reduced(meshes, TOOL_VOXEL_M, TOOL_FACES)
     tips = np.tile(np.eye(4), (len(poses), 1, 1))
     for pose, tip in zip(poses, tips, strict=True):
-        points = np.vstack(
-            list(map(trimesh.transform_points, (link.vertices for link in links), pose))
-        )
+        vertices = (link.vertices for link in links)
+        points = np.vstack(list(map(trimesh.transform_points, vertices, pose)))
         nearest, farthest = points[:, 2].min(), points[:, 2].max()
         pose[:, 2, 3] -= nearest
         tip[2, 3] = farthest - nearest
@@ -217,22 +221,20 @@ def main() -> None:
     output = parser.parse_args().output
     rng = np.random.default_rng(0)
     arms = {name: arm(source, rng) for name, source in ARMS.items()}
-    tools = {name: tool(source, rng) for name, source in TOOLS.items()} | {
-        "robotiq_2f85": robotiq()
-    }
+    tools = {name: tool(source, rng) for name, source in TOOLS.items()}
+    tools["robotiq_2f85"] = robotiq()
     arrays = {
         "version": np.array(FORMAT_VERSION),
         "arms": np.array(list(arms)),
         "tools": np.array(list(tools)),
     }
     for name, model in (arms | tools).items():
-        arrays[f"{name}/vertices"] = np.vstack([link.vertices for link in model.links]).astype(
-            np.float16
-        )
-        arrays[f"{name}/faces"] = np.vstack([link.faces for link in model.links]).astype(np.int16)
-        arrays[f"{name}/counts"] = np.array(
-            [(len(link.vertices), len(link.faces)) for link in model.links]
-        )
+        vertices = np.vstack([link.vertices for link in model.links])
+        faces = np.vstack([link.faces for link in model.links])
+        counts = [(len(link.vertices), len(link.faces)) for link in model.links]
+        arrays[f"{name}/vertices"] = vertices.astype(np.float16)
+        arrays[f"{name}/faces"] = faces.astype(np.int16)
+        arrays[f"{name}/counts"] = np.array(counts)
         arrays[f"{name}/poses"] = model.poses[:, :, :3].astype(np.float16)
         arrays[f"{name}/tips"] = model.tips[:, :3].astype(np.float16)
     with output.open("xb") as file:
