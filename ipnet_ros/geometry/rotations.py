@@ -4,6 +4,7 @@ These are compiled rather than SciPy's, whose checks of the input take as long a
 """
 
 import math
+from collections.abc import Sequence
 
 import numpy as np
 
@@ -51,6 +52,24 @@ def degrees_between(first: np.ndarray, second: np.ndarray) -> float:
     """The angle of the rotation that takes `first` to `second`."""
     cosine = (np.trace(first.T @ second) - 1) / 2
     return math.degrees(math.acos(np.clip(cosine, -1, 1)))
+
+
+def quaternion_matrix(quaternion: Sequence[float]) -> np.ndarray:
+    """The rotation of a quaternion x, y, z, w of any length."""
+    x, y, z, w = quaternion
+    cross_product = np.array([[0, -z, y], [z, 0, -x], [-y, x, 0]], np.float64)
+    gain = 2 / (x * x + y * y + z * z + w * w)
+    return np.eye(3) + gain * (w * cross_product + cross_product @ cross_product)
+
+
+def slerp(start: Sequence[float], end: Sequence[float], share: float) -> list[float]:
+    """The quaternion that is `share` of the shortest way from one to another."""
+    first, last = unit(np.array([start, end], np.float64))
+    cosine = float(first @ last)
+    half_angle = max(math.acos(min(abs(cosine), 1.0)), 1e-9)
+    first_weight = math.sin((1 - share) * half_angle)
+    last_weight = math.copysign(math.sin(share * half_angle), cosine)
+    return unit(first_weight * first + last_weight * last).tolist()
 
 
 def frame_along(direction: np.ndarray, back: np.ndarray) -> np.ndarray:
