@@ -4,8 +4,12 @@ python benchmarks/several_cameras.py                   # all
 python benchmarks/several_cameras.py holding moving    # some, by name
 """
 
+import json
 import time
 from collections.abc import Iterable, Iterator
+from contextlib import closing
+from itertools import combinations
+from pathlib import Path
 from typing import Annotated
 
 import numpy as np
@@ -15,10 +19,20 @@ from ipnet_ros import Hand, HandTracker, Intrinsics
 from ipnet_ros.cli.options import AsJson, print_figures
 from ipnet_ros.evaluation.scoring import match
 from ipnet_ros.evaluation.suite import SENSORS
+from ipnet_ros.extrinsics.camera_to_camera import check_camera_fit, fit_camera
+from ipnet_ros.extrinsics.camera_to_robot import ToolPositions, fit_robot
+from ipnet_ros.extrinsics.hand_path import CalibrationError, HandPaths, hand_paths
+from ipnet_ros.geometry.rotations import degrees_between
+from ipnet_ros.geometry.transforms import inverted, transform_points
+from ipnet_ros.hand.measures import grasp_pose
 from ipnet_ros.hand.skeleton import PALM
+from ipnet_ros.outputs.processing import track_frames
 from ipnet_ros.simulation.motion.cameras import in_an_arc, swinging
 from ipnet_ros.simulation.rig import RigCamera, RigFrame, film
 from ipnet_ros.simulation.sequence import Sequence
+from ipnet_ros.sources.opening import open_recording
+from ipnet_ros.sources.options import ReadOptions
+from ipnet_ros.sources.source import Faults
 
 FIRST_SEED = 8100
 PICK_UP_S = 0.3
@@ -66,19 +80,19 @@ def error_mm(frame: RigFrame, hands: list[Hand]) -> float:
 
 def holding(tracker: HandTracker) -> dict[str, float]:
     """Two cameras at right angles against each of them alone, for a hand that turns a can."""
-    alone, together = [], []
+    single, together = [], []
     for seed, sensor in people(8):
         cameras = cameras_in_an_arc(2, sensor=sensor, fps=15)
         frames = list(film(Sequence(seed, "grasp"), cameras, seconds=4))
         together += [error_mm(*each) for each in follow(tracker, frames)]
         for camera in cameras:
             own = [frame for frame in frames if frame.camera == camera.name]
-            alone += [error_mm(*each) for each in follow(tracker, own)]
+            single += [error_mm(*each) for each in follow(tracker, own)]
     return {
-        "one_error_mm": np.nanmean(alone),
+        "one_error_mm": np.nanmean(single),
         "two_error_mm": np.nanmean(together),
-        "error_removed": 1 - np.nanmean(together) / np.nanmean(alone),
-        "one_found": np.isfinite(alone).mean(),
+        "error_removed": 1 - np.nanmean(together) / np.nanmean(single),
+        "one_found": np.isfinite(single).mean(),
         "two_found": np.isfinite(together).mean(),
     }
 
@@ -137,13 +151,108 @@ def cost(tracker: HandTracker) -> dict[str, float]:
     return {"one_cpu_ms": one, "four_cpu_ms": four, "ratio": four / one}
 
 
-MEASUREMENTS = {each.__name__: each for each in (holding, blocked, moving, cost)}
+def alone(tracker: HandTracker, frames: Iterable[RigFrame]) -> HandPaths:
+    """What one camera sees, in its own frame."""
+    tracker.reset()
+    return hand_paths((f.stamp, tracker.track(f.depth, f.intrinsics, f.stamp)) for f in frames)
+
+
+def pose_errors(found: np.ndarray, true: np.ndarray, paths: HandPaths) -> tuple[float, float]:
+    """The angle between two poses of a camera, and the millimetres between them at the hand."""
+    hand = np.concatenate([path.joints for path in paths.values()]).mean(axis=(0, 1))
+    distance = np.linalg.norm(transform_points(found, hand) - transform_points(true, hand))
+    return degrees_between(found[:3, :3], true[:3, :3]), 1000 * distance
+
+
+def worst_of(rows: list[tuple[float, float, float]]) -> dict[str, float]:
+    names = ("worst_degrees", "worst_mm_at_hand", "worst_held_out_mm")
+    return dict(zip(names, np.max(rows, axis=0), strict=True))
+
+
+def camera_to_camera(_: HandTracker) -> dict[str, float]:
+    """Calibrates two cameras at right angles from 20 seconds of a roaming hand."""
+    tracker, rows = HandTracker(device="cpu", smoothing=False), []
+    for seed, sensor in people(3):
+        cameras = cameras_in_an_arc(2, sensor=sensor, fps=15)
+        first, second = (
+            alone(tracker, film(Sequence(seed, "roam"), [each], 20)) for each in cameras
+        )
+        fit = fit_camera(first, second)
+        check_camera_fit(fit)
+        true = inverted(cameras[0].pose_at(0)) @ cameras[1].pose_at(0)
+        errors = pose_errors(fit.reference_from_camera, true, second)
+        rows.append((*errors, 1000 * fit.held_out_error))
+    return worst_of(rows)
+
+
+def camera_to_robot(_: HandTracker) -> dict[str, float]:
+    """Calibrates one camera from 20 seconds in which a tool is pinched at eight places."""
+    tracker, rows = HandTracker(device="cpu", smoothing=False), []
+    stamps = np.arange(0, 20, 0.1)
+    for seed, sensor in people(4):
+        sequence = Sequence(seed, "pinches")
+        (camera,) = cameras_in_an_arc(1, sensor=sensor, fps=15)
+        paths = alone(tracker, film(sequence, [camera], 20))
+        tips = [grasp_pose(sequence.scene_at(stamp).arms[0].hand)[:3, 3] for stamp in stamps]
+        fit = fit_robot(paths, ToolPositions(np.array(tips), stamps))
+        errors = pose_errors(fit.robot_from_camera, camera.pose_at(0), paths)
+        rows.append((*errors, 1000 * fit.held_out_error))
+    return worst_of(rows)
+
+
+def recorded(folders: list[Path]) -> dict[str, dict[str, object]]:
+    """Calibrates each pair of recorded views, against the poses in their truth.json.
+
+    A fit that `ipnet calibrate` would refuse is scored all the same.
+    """
+    tracker, views = HandTracker(device="cpu", smoothing=False), []
+    for folder in folders:
+        truth = json.loads((folder / "truth.json").read_text())
+        start = truth["first_frame"] / truth["fps"]
+        with closing(open_recording(folder, ReadOptions(fps=truth["fps"]))) as source:
+            tracker.reset()
+            tracked = track_frames(source.frames(Faults()), tracker)
+            paths = hand_paths((start + each.frame.stamp, each.hands) for each in tracked)
+        views.append((folder.name, np.array(truth["world_from_camera"]), paths))
+    rows = {}
+    for (first_name, world_from_first, first), second in combinations(views, 2):
+        second_name, world_from_camera, paths = second
+        name = f"{first_name} {second_name}"
+        try:
+            fit = fit_camera(first, paths)
+            true = inverted(world_from_first) @ world_from_camera
+            degrees, millimetres = pose_errors(fit.reference_from_camera, true, paths)
+            rows[name] = {
+                "degrees": degrees,
+                "mm_at_hand": millimetres,
+                "seconds": fit.seconds,
+                "spread_mm": 1000 * fit.spread,
+                "held_out_mm": 1000 * fit.held_out_error,
+                "halves_apart_deg": fit.halves_apart_degrees,
+                "clock_offset_ms": 1000 * fit.clock_offset,
+            }
+            check_camera_fit(fit)
+        except CalibrationError as error:
+            rows.setdefault(name, {})["refused"] = str(error).split(";")[0].split(",")[0]
+    return rows
+
+
+MEASUREMENTS = {
+    each.__name__: each
+    for each in (holding, blocked, moving, cost, camera_to_camera, camera_to_robot)
+}
 
 
 def main(
     names: Annotated[list[str] | None, typer.Argument(help=", ".join(MEASUREMENTS))] = None,
+    view: Annotated[
+        list[Path] | None, typer.Option(help="Calibrate these recorded views instead.")
+    ] = None,
     as_json: AsJson = False,
 ) -> None:
+    if view:
+        print_figures(recorded(view), as_json)
+        return
     if unknown := set(names or ()) - MEASUREMENTS.keys():
         raise typer.BadParameter(f"{min(unknown)} is not one of {', '.join(MEASUREMENTS)}")
     tracker = HandTracker(device="cpu")

@@ -7,12 +7,20 @@
     depth_topic: ""
     # Empty means camera_info beside the depth topic.
     camera_info_topic: ""
+    # The depth topics of several cameras, instead of depth_topic.
+    # depth_topics: ["/left/depth/image_raw", "/right/depth/image_raw"]
+    # One for each of depth_topics, if they are not beside them.
+    # camera_info_topics: ["/left/camera_info", "/right/camera_info"]
+    # One optical frame for each of depth_topics, like frame_id.
+    # frame_ids: ["left_optical_frame", "right_optical_frame"]
     # The image was undistorted after the driver: use P, and ignore K and D.
     rectified: false
     # Metres per unit of depth; 0 means millimetres for integers and metres for floats.
     depth_scale: 0.0
     # The camera's optical frame, for images that name a body frame or none.
     frame_id: ""
+    # Seconds for which an image waits for its transforms.
+    transform_timeout: 0.1
     # Publish the joints and the grasp pose on /tf.
     publish_tf: true
     # Put before each hand frame's name. Empty means the namespace, as in cam1/.
@@ -21,6 +29,14 @@
     include_mesh: false
     # Configure and activate without a lifecycle manager.
     autostart: true
+    # The frame to report hands in. Empty means the transforms file's root, or the camera's.
+    target_frame: ""
+    # A file from ipnet calibrate. For the frames in it, it overrides TF.
+    transforms: ""
+    # Ignore hands around these TF frames, such as the robot's tool.
+    # excluded_frames: ["tool0"]
+    # Metres from an excluded frame within which a hand's centre is ignored.
+    excluded_radius: 0.15
     # The most hands to report.
     max_hands: 2
     # Where the networks run; auto is CUDA if it works.

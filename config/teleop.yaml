@@ -21,8 +21,10 @@
     min_confidence: 0.8
     # A grip holds while its keypoints' expected error is over this many metres.
     max_joint_error: 0.012
-    # The camera's rotation in the tool pose's frame, as x, y, z, w. Empty drives no arm.
+    # The camera's rotation in the tool pose's frame, as x, y, z, w. Empty takes it from TF.
     # base_from_camera: [-0.5, 0.5, -0.5, 0.5]
+    # With retarget, drive the arm too, even though base_from_camera is empty.
+    arm_with_fingers: false
     # Metres of tool motion for a metre of wrist motion.
     scale: 1.0
     # Keep the tool's orientation.

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from ipnet_ros.camera.intrinsics import Intrinsics
     from ipnet_ros.errors import Error
+    from ipnet_ros.sources.transform_file import load_transforms
     from ipnet_ros.tracking.hand import Hand
     from ipnet_ros.tracking.tracker import HandTracker
 
@@ -21,7 +22,7 @@ os.environ.setdefault("RS2_RUM_CLOUD_ENABLED", "0")
 __path__ = extend_path(__path__, __name__)
 
 __version__ = "0.1.0"
-__all__ = ["Error", "Hand", "HandTracker", "Intrinsics"]
+__all__ = ["Error", "Hand", "HandTracker", "Intrinsics", "load_transforms"]
 
 # Resolved on first use, so that a subscriber's `import ipnet_ros.msg` loads no numerical library.
 _MODULES = {
@@ -29,6 +30,7 @@ _MODULES = {
     "Hand": "tracking.hand",
     "HandTracker": "tracking.tracker",
     "Intrinsics": "camera.intrinsics",
+    "load_transforms": "sources.transform_file",
 }
 
 

@@ -21,6 +21,8 @@ PARAMETERS = {
     "depth_topic": (str, "an Image or compressedDepth topic, for any other camera"),
     "camera_info_topic": (str, "needed only where it is not beside the depth topic"),
     "frame_id": (str, "the camera's optical frame, for images that name a body frame"),
+    "target_frame": (str, "the frame to publish hands in, such as base_link"),
+    "transforms": (str, "the cameras' poses, from `ipnet calibrate`"),
     "max_hands": (int, "how many hands to follow"),
     "side": (str, "any, left or right"),
     "device": (str, "auto, cpu or cuda"),
@@ -29,6 +31,11 @@ PARAMETERS = {
     "weights": (str, "a weights file to use instead of the shipped one"),
     "mano_path": (str, "your MANO_RIGHT.pkl, or the folder or zip that it came in"),
     "use_sim_time": (bool, "follow /clock"),
+}
+# The same, for parameters that are lists. Commas part their names.
+LISTS = {
+    "depth_topics": "several cameras' depth topics, as in /left/depth/image,/right/depth/image",
+    "excluded_frames": "TF frames around which no hand is followed, as in tool0,wrist_3_link",
 }
 ARGUMENTS = {
     "params_file": (str(SHARE / "config" / "hand_pose.yaml"), "the node's parameters"),
@@ -54,6 +61,9 @@ def actions(context):
         for name, (kind, _) in PARAMETERS.items()
         if given(name)
     }
+    for name in filter(given, LISTS):
+        names = [each.strip(" '\"") for each in given(name).strip("[] ").split(",")]
+        overrides[name] = ParameterValue(names, value_type=list[str])
     common = {"namespace": namespace or None, "output": "screen"}
     # launch_ros only warns of a missing file, and the node would then run without its workspace.
     parameters = [str(Path(given("params_file")).expanduser().resolve(strict=True)), overrides]
@@ -90,6 +100,7 @@ def actions(context):
 
 def generate_launch_description():
     parameters = {name: ("", description) for name, (_, description) in PARAMETERS.items()}
+    parameters |= {name: ("", description) for name, description in LISTS.items()}
     arguments = [
         DeclareLaunchArgument(name, default_value=default, description=description)
         for name, (default, description) in (parameters | ARGUMENTS).items()

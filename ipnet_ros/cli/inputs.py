@@ -8,6 +8,18 @@ from typer import Option
 from ipnet_ros.errors import OptionError
 
 Topic = Annotated[str | None, Option(help="A bag's depth topic, if it has several.")]
+Topics = Annotated[
+    list[str] | None,
+    Option("--topic", help="A bag's depth topic, if it has several; repeat it for each camera."),
+]
+FrameIds = Annotated[
+    list[str] | None,
+    Option(
+        "--frame-id",
+        help="The camera's optical frame; repeat it for each camera.",
+        show_default="the images' own, or the folders' names",
+    ),
+]
 CameraInfoTopic = Annotated[str | None, Option(help="Its CameraInfo, if that is not beside it.")]
 CameraInfoFile = Annotated[
     Path | None, Option(help="A calibration file to use instead of the input's.")

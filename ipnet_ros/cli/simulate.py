@@ -1,9 +1,10 @@
 """`ipnet simulate`."""
 
 import json
+from collections.abc import Callable
 from contextlib import ExitStack
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
@@ -11,6 +12,10 @@ from ipnet_ros.atomic import staged
 from ipnet_ros.cli.options import announce_compiling, progress_bar, say
 from ipnet_ros.cli.output_rule import check_outputs
 from ipnet_ros.errors import OptionError
+
+if TYPE_CHECKING:
+    from ipnet_ros.outputs.video import VideoWriter
+    from ipnet_ros.simulation.sequence import Sequence
 
 
 def simulate(
@@ -20,7 +25,11 @@ def simulate(
     ],
     frames: Annotated[int, typer.Option(min=1)] = 90,
     script: Annotated[
-        str, typer.Option(help="wave, gestures, still, sweep, grasp, empty, clasp or handover.")
+        str,
+        typer.Option(
+            help="wave, gestures, still, sweep, turns, grasp, roam, pinches, empty, "
+            "clasp or handover."
+        ),
     ] = "gestures",
     side: Annotated[
         str, typer.Option(help="left, right or both. clasp and handover always show both.")
@@ -38,6 +47,12 @@ def simulate(
         int, typer.Option(min=0, help="Chooses the person, the room and the noise.")
     ] = 0,
     fps: Annotated[float, typer.Option(min=0.1, max=1000)] = 30,
+    cameras: Annotated[
+        int, typer.Option(min=1, max=8, help="Several stand in an arc, each with a subfolder.")
+    ] = 1,
+    moving: Annotated[
+        bool, typer.Option("--moving", help="The camera swings, as trajectory.txt then says.")
+    ] = False,
     video: Annotated[
         Path | None, typer.Option(help="Also draw the depth into this .mp4, .avi or .gif.")
     ] = None,
@@ -47,14 +62,16 @@ def simulate(
 ) -> None:
     """Write a simulated recording for `ipnet track`, with the true joints beside it."""
     from ipnet_ros.hand.skeleton import SIDES
-    from ipnet_ros.outputs.drawing import colour_depth
-    from ipnet_ros.outputs.folder_writer import FolderWriter
+    from ipnet_ros.outputs.simulated_rig import write_rig
     from ipnet_ros.outputs.video import VideoWriter, check_video_path
+    from ipnet_ros.simulation.rig import default_rig
     from ipnet_ros.simulation.sequence import Sequence
 
     sides = tuple(choice for choice in SIDES if side in (choice, "both"))
     if not sides:
         raise OptionError(f"side {side!r} is not one of left, right, both")
+    if (cameras > 1) + moving + bool(video) > 1:
+        raise OptionError("give only one of --cameras, --moving and --video")
     # Older images in a used folder would pass for part of this recording.
     if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
         raise OptionError(f"{folder} is not empty; choose a new folder")
@@ -70,20 +87,36 @@ def simulate(
         if video:
             draft_video = stack.enter_context(staged(video))
             film = stack.enter_context(VideoWriter(draft_video, fps))
-        images = FolderWriter(draft, sequence.intrinsics)
-        truth = stack.enter_context((draft / "truth.jsonl").open("w", encoding="utf-8"))
-        advance = stack.enter_context(progress_bar("Simulating", frames))
+        advance = stack.enter_context(progress_bar("Simulating", frames * cameras))
+        if cameras > 1 or moving:
+            write_rig(draft, sequence, default_rig(cameras, moving, sensor, fps), frames, advance)
+        else:
+            _write_sequence(draft, sequence, frames, fps, film, advance)
+    say(f"Wrote {frames * cameras} frames to {folder}")
+
+
+def _write_sequence(
+    folder: Path,
+    sequence: "Sequence",
+    frames: int,
+    fps: float,
+    film: "VideoWriter | None",
+    advance: Callable[[], None],
+) -> None:
+    """Writes what the sequence's own camera sees, with the truth in that camera's frame."""
+    from ipnet_ros.outputs.drawing import colour_depth
+    from ipnet_ros.outputs.folder_writer import FolderWriter
+    from ipnet_ros.outputs.simulated_rig import truth_line
+
+    images = FolderWriter(folder, sequence.intrinsics)
+    with (folder / "truth.jsonl").open("w", encoding="utf-8") as truth:
         for number in range(frames):
             depth, hands = sequence.frame(number / fps)
             images.write(depth)
-            records = [
-                {"side": hand.side, "joints": hand.joints.round(5).tolist()} for hand in hands
-            ]
-            line = {"stamp": number / fps, "hands": records}
+            line = truth_line(number / fps, hands)
             if thing := sequence.object_at(number / fps):
                 line["objects"] = [{"name": thing.name, "pose": thing.pose.round(5).tolist()}]
             print(json.dumps(line), file=truth)
             if film:
                 film.write(colour_depth(depth))
             advance()
-    say(f"Wrote {frames} frames to {folder}")

@@ -23,6 +23,7 @@ from ipnet_ros.cli.options import (
     warn,
 )
 from ipnet_ros.cli.output_rule import check_outputs
+from ipnet_ros.errors import OptionError
 from ipnet_ros.stopping import stop_signals
 
 if TYPE_CHECKING:
@@ -36,11 +37,12 @@ class Smoothing(str, Enum):
 
 
 def track(
-    source_name: Annotated[
-        str,
+    source_names: Annotated[
+        list[str],
         typer.Argument(
-            metavar="SOURCE",
-            help="A folder of depth images, an NPY or NPZ stack, a bag, realsense[:SERIAL] or sim.",
+            metavar="SOURCE...",
+            help="A folder of depth images, an NPY or NPZ stack, a bag, realsense[:SERIAL] or sim. "
+            "Several recordings are the cameras of one scene.",
         ),
     ],
     output: Annotated[
@@ -56,7 +58,8 @@ def track(
     smoothing: Annotated[
         Smoothing, Option(help="live is the node's filter; lag-free looks ahead.")
     ] = Smoothing.LIVE,
-    topic: inputs.Topic = None,
+    topics: inputs.Topics = None,
+    frame_ids: inputs.FrameIds = None,
     camera_info_topic: inputs.CameraInfoTopic = None,
     camera_info: inputs.CameraInfoFile = None,
     camera_info_section: inputs.CameraInfoSection = None,
@@ -66,6 +69,22 @@ def track(
     depth_scale: inputs.DepthScale = None,
     mirrored: inputs.Mirrored = False,
     radial: inputs.Radial = False,
+    target_frame: Annotated[
+        str, Option(help="The frame to report hands in, by a bag's TF or the files below.")
+    ] = "",
+    transforms: Annotated[
+        Path | None, Option(help="The cameras' poses, from `ipnet calibrate`.")
+    ] = None,
+    trajectory: Annotated[
+        Path | None, Option(help="A moving camera's poses: rows of stamp x y z qx qy qz qw.")
+    ] = None,
+    excluded_frames: Annotated[
+        list[str] | None,
+        Option("--excluded-frame", help="Ignore hands around this TF frame; may be repeated."),
+    ] = None,
+    excluded_radius: Annotated[
+        float, Option(min=0.01, max=2.0, help="Metres around each excluded frame.")
+    ] = 0.15,
     frames: Annotated[int | None, Option(min=1, help="Stop after this many frames.")] = None,
     max_hands: Annotated[int, Option(help="The most hands to report.")] = 2,
     side: inputs.OnlySide = "any",
@@ -91,18 +110,20 @@ def track(
     """
     from ipnet_ros.outputs.processing import process
     from ipnet_ros.outputs.writers import Outputs
-    from ipnet_ros.sources.opening import open_source
     from ipnet_ros.sources.options import ReadOptions
+    from ipnet_ros.sources.placement import PlacementOptions
+    from ipnet_ros.sources.rig import Rig, open_cameras
+    from ipnet_ros.sources.transform_file import read_trajectory
     from ipnet_ros.tracking.tracker import HandTracker
 
     stream = None if output or video or bag or as_json else sys.stdout
     outputs = Outputs(output or (), video, bag, namespace, stream)
-    read = (Path(source_name), camera_info, weights, detector_weights, mano_path)
+    side_inputs = (camera_info, transforms, trajectory, weights, detector_weights, mano_path)
+    read = (*map(Path, source_names), *side_inputs)
     check_outputs(files=outputs.files, folders=[bag], inputs=read, overwrite=overwrite)
     reading = ReadOptions(
         fps=fps,
         pattern=pattern,
-        topic=topic,
         camera_info_topic=camera_info_topic,
         camera_info=camera_info,
         camera_info_section=camera_info_section,
@@ -111,12 +132,31 @@ def track(
         mirrored=mirrored,
         radial=radial,
     )
+    placing = PlacementOptions(
+        target_frame, str(transforms or ""), tuple(excluded_frames or ()), excluded_radius
+    )
+    pinned = placing.read_transforms()
 
     with ExitStack() as stack:
         stack.enter_context(announce_compiling())
         # Until tracking starts, Ctrl-C takes effect at once, so `is_stopped` comes later.
-        source = open_source(source_name, reading, should_stop=lambda: is_stopped())
-        stack.callback(source.close)
+        cameras = open_cameras(
+            source_names,
+            reading,
+            stack,
+            topics=topics or (),
+            frame_ids=frame_ids or (),
+            known=pinned,
+            should_stop=lambda: is_stopped(),
+        )
+        if trajectory:
+            if len(cameras) > 1 or transforms:
+                raise OptionError("--trajectory places one camera alone, without --transforms")
+            pinned = read_trajectory(
+                trajectory, target_frame.lstrip("/") or "world", cameras[0].name
+            )
+        source = Rig(cameras, placing, pinned)
+        source.check_poses()
         outputs.check(source)
         tracker = HandTracker(
             max_hands=max_hands,
@@ -159,6 +199,8 @@ def _report(result: "Result", source_name: str, as_json: bool) -> None:
         f"{result.frames} frames of {source_name} in {result.seconds:.1f} s, "
         f"{result.frames_with_hands} with hands"
     )
+    if result.frames_left_out:
+        summary += f", {result.frames_left_out} left out"
     if not result.finished:
         say(f"Interrupted after {summary}")
         raise typer.Exit(ExitStatus.INTERRUPTED)

@@ -2,26 +2,25 @@
 
 import json
 import re
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
 from rosbags.rosbag2 import CompressionFormat, CompressionMode, StoragePlugin, Writer
 
-from ipnet_ros.camera.depth import DepthFrame
 from ipnet_ros.camera.topics import CAMERA_INFO, IMAGE
 from ipnet_ros.cdr import serialise, typestore
 from ipnet_ros.errors import OptionError
 from ipnet_ros.outputs.bag_copy import BagCopier, find_connection
-from ipnet_ros.outputs.messages.encoder import TOPIC_TYPES, HandEncoder
-from ipnet_ros.outputs.messages.geometry import make_header
+from ipnet_ros.outputs.messages.encoder import TOPIC_TYPES, HandEncoder, TFMessage, encode_clouds
+from ipnet_ros.outputs.messages.geometry import make_header, make_pose, make_transform
 from ipnet_ros.outputs.messages.sensors import make_camera_info, make_image
 from ipnet_ros.outputs.provenance import BAG_KEY
 from ipnet_ros.outputs.tracked_frame import TrackedFrame
 from ipnet_ros.sources.bag import BagSource
-from ipnet_ros.sources.source import Faults, Source
+from ipnet_ros.sources.source import Faults, Frame, Source
 
-# These are large, and mere pictures of what the bag holds anyway.
-_LEFT_OUT = ("hands/scene", "hands/debug_image")
+_LEFT_OUT = "hands/scene"  # It is large, and a mere picture of what the bag holds anyway.
 
 
 def check_bag_output(path: Path, source: Source, namespace: str) -> None:
@@ -37,13 +36,16 @@ def check_bag_output(path: Path, source: Source, namespace: str) -> None:
         raise OptionError(
             f"the namespace {namespace!r} must be letters, digits and underscores between slashes"
         )
-    if isinstance(source, BagSource):
-        ours = {_absolute(topic, namespace) for topic in TOPIC_TYPES} - {"/tf"}
-        if taken := ours & {connection.topic for connection in source.bag.connections}:
+    ours = {_absolute(topic, namespace) for topic in TOPIC_TYPES} - {"/tf"}
+    bags = [each.bag for each in _bags(source)]
+    for bag in bags:
+        if taken := ours & {connection.topic for connection in bag.connections}:
             raise OptionError(
-                f"{source.bag.path} already has {min(taken)}; "
-                "put the new topics apart with --namespace"
+                f"{bag.path} already has {min(taken)}; put the new topics apart with --namespace"
             )
+    topics = [each.name for each in source.cameras.values() if isinstance(each, BagSource)]
+    if len(set(topics)) < len(topics):
+        raise OptionError("the input bags have the same depth topic, so --bag cannot hold them all")
 
 
 class BagWriter:
@@ -58,39 +60,51 @@ class BagWriter:
         self._writer = Writer(path, version=8, storage_plugin=StoragePlugin.MCAP)
         self._writer.set_compression(CompressionMode.STORAGE, CompressionFormat.ZSTD)
         self._writer.open()
-        if isinstance(source, BagSource):
-            source.on_message = BagCopier(source.bag, self._writer, faults).copy
+        for bag_source in _bags(source):
+            bag_source.on_message = BagCopier(bag_source.bag, self._writer, faults).copy
 
     def write(self, tracked: TrackedFrame) -> None:
-        frame = tracked.frame
-        header = make_header(frame.stamp_ns, frame.frame_id)
-        time_ns = frame.stamp_ns if frame.received_ns is None else frame.received_ns
-        if not isinstance(self._source, BagSource):
-            self._write_depth(header, time_ns, frame.image)
+        views = tracked.views()
+        for frame, _ in views:
+            if not isinstance(self._source.cameras[frame.camera], BagSource):
+                self._write_camera(frame)
+        objects = tracked.objects or ()
         messages = self._encoder.encode(
-            header,
-            tracked.hands,
-            frame.image,
-            wanted=lambda topic: topic not in _LEFT_OUT,
-            objects=tracked.objects or (),
+            _world_header(tracked.frame), tracked.hands, objects=objects
         )
-        for topic, data in messages:
-            self._write(topic, TOPIC_TYPES[topic], time_ns, data)
+        self._write_results(messages, tracked.frame)
+        for frame, view in views:
+            if not frame.placement.fault:
+                clouds = encode_clouds(_world_header(frame), view, lambda topic: topic != _LEFT_OUT)
+                self._write_results(clouds, frame)
 
     def close(self, provenance: dict[str, Any]) -> None:
-        if isinstance(self._source, BagSource):
-            self._source.on_message = None
+        for bag_source in _bags(self._source):
+            bag_source.on_message = None
         self._writer.set_custom_data(BAG_KEY, json.dumps(provenance, default=str))
         self._writer.close()
 
-    def _write_depth(self, header: Any, time_ns: int, image: DepthFrame) -> None:
+    def _write_results(self, messages: Iterable[tuple[str, bytes]], frame: Frame) -> None:
+        for topic, data in messages:
+            self._write(topic, TOPIC_TYPES[topic], frame.arrival_ns, data)
+
+    def _write_camera(self, frame: Frame) -> None:
+        """Writes what a driver and TF would have published: calibration, image and pose."""
+        header, image = make_header(frame.stamp_ns, frame.frame_id), frame.image
         if image.depth.dtype.kind == "u":
             message = make_image(header, image.depth, "16UC1")
         else:
             message = make_image(header, image.depth.astype("<f4"), "32FC1")
         info = make_camera_info(header, image.intrinsics)
-        self._write("depth/camera_info", CAMERA_INFO, time_ns, serialise(info))
-        self._write("depth/image", IMAGE, time_ns, serialise(message))
+        # A topic's name has only letters, digits and underscores, and starts with no digit.
+        camera = re.sub(r"\W|^(?=\d)", "_", frame.camera, flags=re.ASCII)
+        stream = f"{camera}/depth".lstrip("/")
+        self._write(f"{stream}/camera_info", CAMERA_INFO, frame.arrival_ns, serialise(info))
+        self._write(f"{stream}/image", IMAGE, frame.arrival_ns, serialise(message))
+        pose = frame.placement.world_from_camera
+        if pose is not None and frame.world_frame_id != header.frame_id:
+            transform = make_transform(_world_header(frame), header.frame_id, make_pose(pose))
+            self._write_results([("/tf", serialise(TFMessage([transform])))], frame)
 
     def _write(self, topic: str, type_name: str, time_ns: int, data: bytes) -> None:
         topic = _absolute(topic, self._namespace)
@@ -98,6 +112,16 @@ class BagWriter:
         if connection is None:
             connection = self._writer.add_connection(topic, type_name, typestore=typestore())
         self._writer.write(connection, time_ns, data)
+
+
+def _bags(source: Source) -> list[BagSource]:
+    """One camera of each input bag."""
+    cameras = source.cameras.values()
+    return list({each.bag.path: each for each in cameras if isinstance(each, BagSource)}.values())
+
+
+def _world_header(frame: Frame) -> Any:
+    return make_header(frame.stamp_ns, frame.world_frame_id)
 
 
 def _absolute(topic: str, namespace: str) -> str:

@@ -15,7 +15,7 @@ class DepthDoubts:
 
     def watch(self, tracked: TrackedFrame) -> None:
         self._has_seen_hand |= bool(tracked.hands)
-        if self._has_seen_hand:
+        if self._has_seen_hand or tracked.frame.placement.fault:
             return
         self._frame_count += 1
         depth = tracked.frame.image.depth

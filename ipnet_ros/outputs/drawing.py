@@ -1,6 +1,7 @@
 """Pictures of depth with what the tracker saw in it, as uint8 (height, width, 3) in BGR order."""
 
-from collections.abc import Iterable
+import math
+from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING
 
 import cv2
@@ -115,6 +116,30 @@ def draw_frame(
         label = f"{hand.side}{'' if hand.side_is_sure else '?'} #{hand.track_id}"
         _draw_label(image, label, hand.joints[[WRIST]], intrinsics)
     return image
+
+
+class Mosaic:
+    """The latest picture of each camera, in a grid whose tiles have the size of the first."""
+
+    def __init__(self, cameras: Sequence[str]) -> None:
+        self._cameras = list(cameras)
+        self._columns = math.ceil(math.sqrt(len(cameras)))
+        self._rows = math.ceil(len(cameras) / self._columns)
+        self._grid: np.ndarray | None = None
+
+    def updated(self, camera: str, picture: np.ndarray) -> np.ndarray:
+        """The grid with this camera's new picture. A single camera's is returned as it is."""
+        if len(self._cameras) == 1:
+            return picture
+        if self._grid is None:
+            self._grid = np.tile(np.zeros_like(picture), (self._rows, self._columns, 1))
+        height, width = self._grid.shape[0] // self._rows, self._grid.shape[1] // self._columns
+        row, column = divmod(self._cameras.index(camera), self._columns)
+        tile = cv2.resize(picture, (width, height))
+        cv2.putText(tile, camera, (8, 20), cv2.FONT_HERSHEY_SIMPLEX, 0.5, _WHITE, 1, cv2.LINE_AA)
+        top, left = row * height, column * width
+        self._grid[top : top + height, left : left + width] = tile
+        return self._grid
 
 
 def _draw_label(image: np.ndarray, text: str, anchor: np.ndarray, intrinsics: "Intrinsics") -> None:

@@ -21,7 +21,11 @@ class JsonLinesWriter:
 
     def write(self, tracked: TrackedFrame) -> None:
         frame = tracked.frame
-        origin = {"file": frame.file_name} if frame.file_name else {"frame_id": frame.frame_id}
+        origin = {"camera": frame.camera} if frame.camera else {}
+        if frame.file_name:
+            origin["file"] = frame.file_name
+        if frame.placement.target_frame or not frame.file_name:
+            origin["frame_id"] = frame.world_frame_id
         line = {"stamp": frame.stamp, **origin, "hands": [_as_json(hand) for hand in tracked.hands]}
         if tracked.objects is not None:
             line["objects"] = [

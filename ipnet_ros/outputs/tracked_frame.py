@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
+from ipnet_ros.outputs.camera_view import CameraView
 from ipnet_ros.sources.source import Frame
 
 if TYPE_CHECKING:
@@ -18,3 +19,13 @@ class TrackedFrame:
     hands: Sequence["Hand"]
     crops: Sequence["Crop"] = ()
     objects: Sequence["HeldObject"] | None = None  # None if no object was asked for.
+    # Other cameras' frames that count in these hands, and have no result of their own.
+    merged: Sequence["TrackedFrame"] = ()
+
+    def views(self) -> list[tuple[Frame, CameraView]]:
+        """Each of its frames, with the hands."""
+        objects = self.objects or ()
+        return [
+            (frame, CameraView(frame.image, self.hands, crops, objects, frame.placement))
+            for frame, crops in ((each.frame, each.crops) for each in (self, *self.merged))
+        ]

@@ -6,11 +6,9 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, TextIO
 
-import numpy as np
-
 from ipnet_ros.errors import OptionError
 from ipnet_ros.outputs.bag_writer import BagWriter, check_bag_output
-from ipnet_ros.outputs.drawing import draw_frame
+from ipnet_ros.outputs.drawing import Mosaic
 from ipnet_ros.outputs.provenance import side_file, write_side_file
 from ipnet_ros.outputs.tables import CsvWriter, JsonLinesWriter
 from ipnet_ros.outputs.tracked_frame import TrackedFrame
@@ -92,11 +90,22 @@ def open_writers(
         writers.append(_TABLE_WRITERS[path.suffix.lower()](file).write)
     if outputs.video:
         video = stack.enter_context(VideoWriter(outputs.video, source.fps))
-        writers.append(lambda tracked: video.write(_picture(tracked)))
+        writers.append(_video_writer(video, source))
     return writers
 
 
-def _picture(tracked: TrackedFrame) -> np.ndarray:
-    image = tracked.frame.image
-    objects = tracked.objects or ()
-    return draw_frame(image.depth, image.intrinsics, tracked.hands, tracked.crops, objects)
+def _video_writer(video: VideoWriter, source: Source) -> Writer:
+    """Several cameras' results come more often than the video's pictures, which show them all."""
+    mosaic = Mosaic(list(source.cameras))
+    last_tick = None
+
+    def write(tracked: TrackedFrame) -> None:
+        nonlocal last_tick
+        for frame, view in tracked.views():
+            picture = mosaic.updated(frame.camera, view.picture())
+        tick = round(tracked.frame.stamp * source.fps)
+        if len(source.cameras) == 1 or tick != last_tick:
+            video.write(picture)
+        last_tick = tick
+
+    return write

@@ -16,6 +16,7 @@ from ipnet_ros.errors import OptionError
 from ipnet_ros.ros.lost_images import LostImages
 from ipnet_ros.ros.running import steady_timer
 from ipnet_ros.ros.settings import NodeSettings
+from ipnet_ros.sources.placement import UNPLACED, Placement
 
 _DEPTH_TOPIC, _INFO_TOPIC = "depth/image", "depth/camera_info"
 _IMAGE_TYPES = {topics.IMAGE: Image, topics.COMPRESSED_IMAGE: CompressedImage}
@@ -32,6 +33,8 @@ class Arrival(NamedTuple):
     image_type: type
     camera_info: bytes
     time: float  # On the steady clock.
+    camera: str = ""  # Its name, if it is one of several.
+    placement: Placement = UNPLACED
 
 
 class _Link(NamedTuple):
@@ -47,9 +50,11 @@ class DepthInput:
     """Calls `deliver` with each image that arrives once a calibration is known."""
 
     def __init__(
-        self, node: Node, settings: NodeSettings, deliver: Callable[[Arrival], None]
+        self, node: Node, settings: NodeSettings, name: str, deliver: Callable[[Arrival], None]
     ) -> None:
+        settings = settings.of_camera(name)
         self._node = node
+        self._name = name
         self._camera = settings.camera
         self._deliver = deliver
         self._named_info_topic = _named_topic(node, settings.camera_info_topic, _INFO_TOPIC)
@@ -175,8 +180,8 @@ class DepthInput:
             self._image_at = time.monotonic()
             self.lost_images.on_image(link.reliability == ReliabilityPolicy.BEST_EFFORT)
             if self._camera_info is not None:
-                arrival = Arrival(serialised, link.message_type, self._camera_info, self._image_at)
-                self._deliver(arrival)
+                kind, info = link.message_type, self._camera_info
+                self._deliver(Arrival(serialised, kind, info, self._image_at, self._name))
 
         def on_loss(event: Any) -> None:
             self.lost_images.on_dds_loss(event.total_count_change)

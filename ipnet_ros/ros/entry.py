@@ -19,6 +19,7 @@ def _start(module: str) -> None:
             "diagnostic_msgs",
             "sensor_msgs",
             "rcl_interfaces",
+            "tf2_msgs",
         ):
             raise
         sys.exit(

@@ -1,8 +1,10 @@
-"""The lifecycle node that tracks hands in a depth topic."""
+"""The lifecycle node that tracks hands in one depth topic or several."""
 
 import time
 import traceback
-from dataclasses import asdict
+from contextlib import ExitStack
+from dataclasses import asdict, replace
+from functools import partial
 from typing import Any
 
 from rcl_interfaces.msg import SetParametersResult
@@ -16,15 +18,19 @@ from ipnet_ros.camera.depth import DepthFrame, range_warning, scaled_to_metres, 
 from ipnet_ros.camera.image_message import decode_depth, stamp_seconds
 from ipnet_ros.cdr import typestore
 from ipnet_ros.errors import Error, InputError
+from ipnet_ros.outputs.camera_view import CameraView
 from ipnet_ros.outputs.messages.geometry import make_header
+from ipnet_ros.outputs.several_cameras import Timeline, Turn, disagreement_warning
 from ipnet_ros.ros.depth_input import Arrival, DepthInput
-from ipnet_ros.ros.health import Health, Tracked
+from ipnet_ros.ros.health import CameraHealth, Health, Tracked
 from ipnet_ros.ros.newest_frame import NewestFrameWorker
 from ipnet_ros.ros.outputs import Outputs
 from ipnet_ros.ros.parameters import declare_options, warn_of_unknown_parameters, with_changes
 from ipnet_ros.ros.reception import ready_for_large_images
 from ipnet_ros.ros.running import run
 from ipnet_ros.ros.settings import NodeSettings
+from ipnet_ros.ros.transform_wait import TransformWait
+from ipnet_ros.sources.placement import Placer
 from ipnet_ros.tracking.options import TrackerOptions
 from ipnet_ros.tracking.tracker import HandTracker
 
@@ -50,8 +56,9 @@ class HandPoseNode(LifecycleNode):
     def on_configure(self, state: LifecycleState) -> TransitionCallbackReturn:
         self.get_logger().info("Loading the tracker; its first start compiles for a while")
         try:
+            self._pinned = self._settings.read_transforms()
             self._tracker = HandTracker(**asdict(self._options))
-            self._outputs = Outputs(self)
+            self._outputs = Outputs(self, self._settings.cameras)
         except Exception as error:  # rclpy would swallow it without a word.
             self.get_logger().error(_describe(error))
             return FAILURE
@@ -61,22 +68,22 @@ class HandPoseNode(LifecycleNode):
     def on_activate(self, state: LifecycleState) -> TransitionCallbackReturn:
         self._tracker.reset()
         self._has_seen_a_hand = False
+        self._timeline = Timeline()
+        self._worker = NewestFrameWorker(self._process, lambda: self._outputs.clear(self._settings))
         try:
-            self._input = DepthInput(
-                self, self._settings, lambda arrival: self._worker.offer(arrival)
-            )
+            self._inputs = self._open_inputs()
         except Exception as error:
+            self._worker.stop()
             self.get_logger().error(_describe(error))
             return FAILURE
-        self._health = Health(self, self._input, lambda: self._worker.dropped)
-        self._worker = NewestFrameWorker(self._process, lambda: self._outputs.clear(self._settings))
+        self._health = Health(self, list(self._cameras.values()))
         self._is_active = True
         return SUCCESS
 
     def on_deactivate(self, state: LifecycleState | None) -> TransitionCallbackReturn:
         if self._is_active:
             self._is_active = False
-            self._input.close()
+            self._inputs.close()
             self._worker.stop()
             self._health.close()
         return SUCCESS
@@ -108,24 +115,69 @@ class HandPoseNode(LifecycleNode):
         self._settings, self._options = settings, options
         return SetParametersResult(successful=True)
 
-    def _process(self, arrival: Arrival) -> bool:
-        """Tracks one frame and publishes its hands. Returns whether anything may have gone out."""
-        started = time.monotonic()
-        # A change of parameters replaces these from another thread.
-        settings, tracker = self._settings, self._tracker
-        hands = None
+    def _open_inputs(self) -> ExitStack:
+        """Subscribes to the cameras, and to TF if it is needed, until the stack is closed."""
+        settings = self._settings
+        placer = Placer(settings, self._pinned, len(settings.cameras))
+        with ExitStack() as stack:
+            deliver = self._worker.offer
+            if placer.needs_transforms:
+                wait = TransformWait(self, placer, self._worker.offer, self._refuse)
+                stack.callback(wait.close)
+                deliver = partial(self._await_transforms, wait)
+            self._cameras: dict[str, CameraHealth] = {}
+            for name in settings.cameras:
+                camera = DepthInput(self, settings, name, deliver)
+                stack.callback(camera.close)
+                dropped = partial(self._worker.dropped_frames, name)
+                self._cameras[name] = CameraHealth(camera, dropped)
+            return stack.pop_all()
+
+    def _await_transforms(self, wait: TransformWait, arrival: Arrival) -> None:
+        settings = self._settings.of_camera(arrival.camera)
         try:
-            header, frame = _decode(arrival, settings)
+            header = _header_of(_deserialise(arrival.image, arrival.image_type), settings)
+        except Exception as error:  # One frame must never end the node.
+            self._refuse(arrival, _describe(error))
+            return
+        stamp = stamp_seconds(header.stamp)
+        wait.offer(arrival, header.frame_id, stamp, settings.transform_timeout)
+
+    def _refuse(self, arrival: Arrival, reason: str) -> None:
+        self._cameras[arrival.camera].refusals.append(f"Refused a frame: {reason}")
+
+    def _process(self, arrival: Arrival) -> bool:
+        """Tracks one frame and publishes the results. Returns whether hands may have gone out."""
+        started = time.monotonic()
+        camera, placement = arrival.camera, arrival.placement
+        # A change of parameters replaces these from another thread.
+        settings, tracker = self._settings.of_camera(camera), self._tracker
+        is_published = False
+        try:
+            image_header, frame = _decode(arrival, settings)
+            header = replace(image_header, frame_id=placement.target_frame or image_header.frame_id)
             stamp = stamp_seconds(header.stamp)
-            hands = tracker.track(frame.depth, frame.intrinsics, stamp)
-            self._outputs.publish(settings, header, hands, frame, tracker.crops, tracker.objects)
+            turn = self._timeline.admit(camera, stamp, arrival.time) if camera else Turn.NEWEST
+            if turn is Turn.RESTART:
+                tracker.reset()
+            hands = tracker.track(
+                frame.depth, frame.intrinsics, stamp, **placement.keywords(camera)
+            )
+            if turn is not Turn.EARLIER:
+                is_published = True
+                self._outputs.publish(settings, header, hands, tracker.objects)
+            view = CameraView(frame, hands, tracker.crops, tracker.objects, placement)
+            self._outputs.publish_view(settings, header, image_header, camera, view)
         except Exception as error:  # One frame must never end the node.
             if not isinstance(error, Error):
                 tracker.reset()
-            self._health.refusals.append(f"Refused a frame: {_describe(error)}")
-            return hands is not None
+            self._refuse(arrival, _describe(error))
+            return is_published
         self._has_seen_a_hand |= bool(hands)
-        warning = self._warning(header, frame, bool(hands))
+        disagreement = tracker.disagreement.get(camera) if camera else None
+        warning = disagreement_warning(disagreement or 0) or self._warning(
+            header, frame, bool(hands)
+        )
         finished = time.monotonic()
         tracked = Tracked(
             processing_s=finished - started,
@@ -133,9 +185,10 @@ class HandPoseNode(LifecycleNode):
             age_s=self.get_clock().now().nanoseconds * 1e-9 - stamp,
             hands=len(hands),
             warning=warning,
+            disagreement=disagreement,
         )
-        self._health.tracked.append(tracked)
-        return True
+        self._cameras[camera].tracked.append(tracked)
+        return is_published
 
     def _warning(self, header: Any, frame: DepthFrame, has_hands: bool) -> str | None:
         """What is amiss with a frame that could still be tracked."""
@@ -150,16 +203,19 @@ class HandPoseNode(LifecycleNode):
 
 
 def _decode(arrival: Arrival, settings: NodeSettings) -> tuple[Any, DepthFrame]:
-    """The header for the outputs, and the frame."""
+    """The image's header, and the frame."""
     image = _deserialise(arrival.image, arrival.image_type)
     camera_info = _deserialise(arrival.camera_info, CameraInfo)
     intrinsics = decode_intrinsics(camera_info, settings.rectified)
     depth = decode_depth(image)
     if settings.depth_scale:
         depth = scaled_to_metres(depth, settings.depth_scale)
+    return _header_of(image, settings), DepthFrame(depth, intrinsics)
+
+
+def _header_of(image: Any, settings: NodeSettings) -> Any:
     stamp_ns = image.header.stamp.sec * 10**9 + image.header.stamp.nanosec
-    header = make_header(stamp_ns, settings.frame_id or image.header.frame_id)
-    return header, DepthFrame(depth, intrinsics)
+    return make_header(stamp_ns, settings.frame_id or image.header.frame_id)
 
 
 def _deserialise(serialised: bytes, message_type: type) -> Any:

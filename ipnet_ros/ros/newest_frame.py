@@ -1,7 +1,8 @@
-"""A thread that works on the newest frame and never queues."""
+"""A thread that works on each camera's newest frame and never queues."""
 
 import threading
 import time
+from collections import Counter
 from collections.abc import Callable
 
 from ipnet_ros.ros.depth_input import Arrival
@@ -17,21 +18,24 @@ class NewestFrameWorker:
     """
 
     def __init__(self, process: Callable[[Arrival], bool], clear: Callable[[], None]) -> None:
-        self.dropped = 0
+        self._dropped: Counter[str] = Counter()  # by camera
         self._process = process
         self._clear = clear
         self._changed = threading.Condition()
-        self._waiting: Arrival | None = None
+        self._waiting: dict[str, Arrival] = {}  # by camera, in the order of their turns
         self._stopping = False
         self._thread = threading.Thread(target=self._work, name="tracking", daemon=True)
         self._thread.start()
 
     def offer(self, arrival: Arrival) -> None:
-        """Replaces the frame that is waiting, if there is one."""
+        """Replaces its camera's waiting frame, if there is one, and takes that frame's turn."""
         with self._changed:
-            self.dropped += self._waiting is not None
-            self._waiting = arrival
+            self._dropped[arrival.camera] += arrival.camera in self._waiting
+            self._waiting[arrival.camera] = arrival
             self._changed.notify()
+
+    def dropped_frames(self, camera: str) -> int:
+        return self._dropped[camera]
 
     def stop(self) -> None:
         with self._changed:
@@ -45,7 +49,7 @@ class NewestFrameWorker:
             with self._changed:
                 timeout = None if clear_at is None else clear_at - time.monotonic()
                 self._changed.wait_for(lambda: self._waiting or self._stopping, timeout)
-                arrival, self._waiting = self._waiting, None
+                arrival = self._waiting.pop(next(iter(self._waiting))) if self._waiting else None
             if arrival and self._process(arrival):
                 clear_at = time.monotonic() + QUIET_S
             elif clear_at is not None and time.monotonic() >= clear_at:

@@ -14,9 +14,11 @@ from scipy.spatial.transform import Rotation
 from sensor_msgs.msg import JointState, Joy
 from std_msgs.msg import Bool, Float64, Float64MultiArray, Header, String
 
+from ipnet_ros.geometry.transform_buffer import TransformBuffer
 from ipnet_ros.msg import Hand, HandArray
 from ipnet_ros.ros.parameters import declare_options, warn_of_unknown_parameters
 from ipnet_ros.ros.running import run, steady_timer
+from ipnet_ros.ros.transform_listener import TransformListener
 from ipnet_ros.teleop import Commands, Status, Teleoperator, TeleopOptions
 from ipnet_ros.teleop.inputs import (
     ButtonReport,
@@ -41,7 +43,10 @@ class TeleopNode(Node):
         super().__init__("hand_teleop")
         self._options = options = declare_options(self, TeleopOptions, read_only=True)
         warn_of_unknown_parameters(self)
-        self._teleoperator = Teleoperator(options)
+        transforms = TransformBuffer()
+        self._teleoperator = Teleoperator(options, transforms)
+        if options.drives_arm and not options.base_from_camera:
+            TransformListener(self, transforms, static_only=True)
         self._published_status: Status | None = None
         self._state = self.create_publisher(String, "teleop/state", _LATCHED)
 
@@ -52,7 +57,7 @@ class TeleopNode(Node):
             self.create_subscription(Joy, "joy", self._on_joy, _NEWEST)
         if options.retarget or options.gripper_joint:
             self.create_subscription(JointState, "joint_states", self._on_joints, _SHARED_TOPIC)
-        if options.base_from_camera:
+        if options.drives_arm:
             self.create_subscription(PoseStamped, "teleop/tool_pose", self._on_tool, _NEWEST)
             self._pose = self.create_publisher(PoseStamped, "teleop/pose", _COMMANDS)
             self._twist = self.create_publisher(TwistStamped, "teleop/twist", _COMMANDS)
@@ -73,7 +78,7 @@ class TeleopNode(Node):
 
     def destroy_node(self) -> None:
         self._publish(self._teleoperator.stop("the node is shutting down"))
-        if self._options.base_from_camera:
+        if self._options.drives_arm:
             # A publisher that is destroyed takes its undelivered messages with it.
             for publisher in (self._twist, self._pose):
                 publisher.wait_for_all_acked(Duration(seconds=_LAST_DELIVERY_S))

@@ -10,6 +10,7 @@ import numpy as np
 
 from ipnet_ros.camera.intrinsics import Intrinsics
 from ipnet_ros.hand.state import HandState
+from ipnet_ros.simulation.motion.cameras import in_an_arc, swinging
 from ipnet_ros.simulation.scenes.scene import Scene, Viewpoint
 from ipnet_ros.simulation.scenes.solids import BOX, moved, solid
 from ipnet_ros.simulation.sensors.camera import SimulatedCamera
@@ -43,6 +44,16 @@ class RigFrame(NamedTuple):
     intrinsics: Intrinsics
     world_from_camera: np.ndarray  # 4 x 4
     hands: tuple[HandState, ...]  # the truth, in the world frame
+
+
+def default_rig(count: int, is_moving: bool, sensor: str, fps: float) -> list[RigCamera]:
+    """One swinging camera, or `count` fixed ones in an arc."""
+    if is_moving:
+        return [RigCamera("camera", swinging, sensor=sensor, fps=fps)]
+    return [
+        RigCamera(f"camera_{number}", pose, sensor=sensor, fps=fps)
+        for number, pose in enumerate(in_an_arc(count))
+    ]
 
 
 def film(sequence: Sequence, cameras: Iterable[RigCamera], seconds: float) -> Iterator[RigFrame]:

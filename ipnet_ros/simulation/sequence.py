@@ -82,7 +82,7 @@ class Sequence:
             sides = ("right", "left")
         self.intrinsics = intrinsics or DEFAULT_INTRINSICS
         self.seed = seed
-        self._script = script
+        self.script = script
         self._sides = () if script == "empty" else sides
         self._object = load_object(object_name).name
 
@@ -106,14 +106,14 @@ class Sequence:
 
     def scene_at(self, seconds: float) -> Scene:
         """The scene in the world frame, for any camera to render."""
-        if self._script in _TWO_HAND_SCRIPTS:
+        if self.script in _TWO_HAND_SCRIPTS:
             pair, thing = two_hands_at(self._pair, self._poses["open"], seconds)
             return Scene(pair, np.vstack([self._solids, thing]))
         if not self._sides:
             return Scene((), self._solids)
-        posture = ONE_HAND_SCRIPTS[self._script](self._poses, seconds)
+        posture = ONE_HAND_SCRIPTS[self.script](self._poses, seconds)
         arms = tuple(self._arm(side, posture) for side in self._sides)
-        if self._script == "pinches":
+        if self.script == "pinches":
             tip = grasp_pose(arms[0].hand)[:3, 3]
             tool = rod(tip, tip + _TOOL_REACH, 0.003, 0.008, ROBOT)
             return Scene(arms, np.vstack([self._solids, tool]))
@@ -129,7 +129,7 @@ class Sequence:
 
     def object_at(self, seconds: float) -> PlacedObject | None:
         """What is handed over, in the camera frame."""
-        if self._script != "handover":
+        if self.script != "handover":
             return None
         _, thing = two_hands_at(self._pair, self._poses["open"], seconds)
         name, pose = placed(self._object, thing)

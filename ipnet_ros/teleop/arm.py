@@ -28,9 +28,11 @@ class ImplausibleTool(Unsafe):
 class Arm:
     """The target and the twist for one engagement, in the frame of the tool's measured pose."""
 
-    def __init__(self, tool: ToolReport, now: float, options: TeleopOptions) -> None:
+    def __init__(
+        self, tool: ToolReport, base_from_hands: Rotation, now: float, options: TeleopOptions
+    ) -> None:
         self._options = options
-        self._base_from_camera = Rotation.from_quat(options.base_from_camera)
+        self._base_from_hands = base_from_hands
         self._speed_limits = options.speed_limits
         self._lead_limits = options.lead_limits
         self._twist_guard = TwistGuard(tool.pose, options)
@@ -98,7 +100,7 @@ class Arm:
 
     def _tool_motion(self, wrist_before: Pose, wrist_after: Pose) -> np.ndarray:
         """Returns the (2, 3) shift and turn, in the base frame, that a wrist motion asks for."""
-        shift, turn = self._base_from_camera.apply(difference(wrist_before, wrist_after))
+        shift, turn = self._base_from_hands.apply(difference(wrist_before, wrist_after))
         if self._options.position_only:
             turn = np.zeros(3)
         return np.array([self._options.scale * shift, turn])

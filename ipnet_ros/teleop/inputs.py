@@ -34,7 +34,7 @@ class SeenHand:
     track_id: int
     side: str | None  # None until the tracker is sure
     confidence: float
-    wrist_position: np.ndarray  # (3,) in the camera's frame
+    wrist_position: np.ndarray  # (3,) in the frame of its `HandsReport`
     wrist_quaternion: np.ndarray  # (4,)
     keypoints: np.ndarray  # (21, 3) in the wrist's frame
     joint_errors: np.ndarray  # (21,)

@@ -58,7 +58,10 @@ class TeleopOptions:
 
     base_from_camera: tuple[float, ...] = option(
         (),
-        "The camera's rotation in the tool pose's frame, as x, y, z, w. Empty drives no arm.",
+        "The camera's rotation in the tool pose's frame, as x, y, z, w. Empty takes it from TF.",
+    )
+    arm_with_fingers: bool = option(
+        False, "With retarget, drive the arm too, even though base_from_camera is empty."
     )
     scale: float = option(
         1.0, "Metres of tool motion for a metre of wrist motion.", range=(0.01, 5.0)
@@ -145,6 +148,10 @@ class TeleopOptions:
         if self.operator_side == "left" or (self.operator_side == "auto" and config_is_left):
             return "left"
         return "right"
+
+    @property
+    def drives_arm(self) -> bool:
+        return bool(self.base_from_camera) or self.arm_with_fingers or not self.retarget
 
     @property
     def speed_limits(self) -> np.ndarray:

@@ -8,7 +8,9 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 import numpy as np
+from scipy.spatial.transform import Rotation
 
+from ipnet_ros.geometry.transform_buffer import TransformBuffer, TransformError
 from ipnet_ros.teleop.arm import Arm, ImplausibleTool
 from ipnet_ros.teleop.button import Button
 from ipnet_ros.teleop.fingers import Fingers
@@ -51,11 +53,14 @@ class Teleoperator:
 
     Call `step` or `update` every 50 ms or sooner, with or without new input, and send on what it
     returns. Bad input raises nothing: it stops the robot, and `status` says why.
+
+    Without `base_from_camera`, the static `transforms` must join the hands' frame to the tool's.
     """
 
-    def __init__(self, options: TeleopOptions) -> None:
+    def __init__(self, options: TeleopOptions, transforms: TransformBuffer | None = None) -> None:
         self._options = options
-        self._gripper = Gripper(options) if options.base_from_camera else None
+        self._transforms = transforms or TransformBuffer()
+        self._gripper = Gripper(options) if options.drives_arm else None
         self._fingers = Fingers(options) if options.retarget else None
         self._end_effectors = [part for part in (self._gripper, self._fingers) if part]
         self._button = Button(options.button_timeout)
@@ -231,15 +236,32 @@ class Teleoperator:
 
     def _engage(self, now: float) -> Commands:
         options = self._options
-        if not self._end_effectors:
-            raise Unsafe("set base_from_camera to drive an arm, or retarget to drive fingers")
-        followed = FollowedHand(self._hands.get(now), self._hands.received_at, options)
-        arm = Arm(self._believable_tool(now), now, options) if options.base_from_camera else None
+        hands = self._hands.get(now)
+        followed = FollowedHand(hands, self._hands.received_at, options)
+        arm = None
+        if options.drives_arm:
+            tool = self._believable_tool(now)
+            arm = Arm(tool, self._base_from_hands(tool.frame_id, hands.frame_id), now, options)
         for part in self._end_effectors:
             part.start(now)
         self._followed = followed
         self._arm = arm
         return self._follow(followed, 0.0, now)
+
+    def _base_from_hands(self, base_frame: str, hands_frame: str) -> Rotation:
+        """The rotation from the frame that the hands come in to that of the tool's pose."""
+        if hands_frame.lstrip("/") == base_frame.lstrip("/"):
+            return Rotation.identity()
+        if self._options.base_from_camera:
+            return Rotation.from_quat(self._options.base_from_camera)
+        try:
+            # Only a static one will do: a camera that the robot moves sees a still hand move too.
+            return Rotation.from_matrix(self._transforms.lookup(base_frame, hands_frame)[:3, :3])
+        except TransformError as error:
+            raise Unsafe(
+                f"no static transform joins the hands' frame {hands_frame!r} to {base_frame!r}; "
+                f"publish one, set base_from_camera, or set the tracker's target_frame"
+            ) from error
 
     def _believable_tool(self, now: float) -> ToolReport:
         """Returns the tool's pose, unless its driver is stuck on one that caused a stop."""

@@ -6,19 +6,16 @@ from typing import Any
 import numpy as np
 from scipy.spatial.transform import Rotation
 
-from ipnet_ros.camera.crop import Crop
-from ipnet_ros.camera.depth import DepthFrame
 from ipnet_ros.camera.image_message import stamp_seconds
 from ipnet_ros.cdr import message_type, serialise
 from ipnet_ros.hand.skeleton import JOINT_COUNT, SIDES, WRIST
 from ipnet_ros.objects.tracker import HeldObject
-from ipnet_ros.outputs.drawing import draw_frame
+from ipnet_ros.outputs.camera_view import CameraView
 from ipnet_ros.outputs.messages.geometry import Point, Pose, Quaternion, make_transform
 from ipnet_ros.outputs.messages.hands import POSE_NAMES, HandPoser, PosedHand
 from ipnet_ros.outputs.messages.markers import serialise_markers
-from ipnet_ros.outputs.messages.sensors import make_cloud, make_image, scene_points
+from ipnet_ros.outputs.messages.sensors import make_cloud
 from ipnet_ros.tracking.hand import Hand
-from ipnet_ros.tracking.segmentation import label_points
 from ipnet_ros.tracking.side_gate import SideGate
 
 _SIDE_TOPICS = {
@@ -70,8 +67,6 @@ class HandEncoder:
         self,
         header: Any,
         hands: Sequence[Hand],
-        frame: DepthFrame | None = None,
-        crops: Sequence[Crop] = (),
         wanted: Callable[[str], bool] = lambda topic: True,
         objects: Sequence[HeldObject] = (),
     ) -> Iterator[tuple[str, bytes]]:
@@ -106,15 +101,6 @@ class HandEncoder:
         if (hands or vanished or objects or object_vanished) and wanted("hands/markers"):
             markers = serialise_markers(header, hands, vanished, objects, object_vanished)
             yield "hands/markers", markers
-        if frame is None:
-            return
-        if wanted("hands/points"):
-            yield "hands/points", serialise(make_cloud(header, label_points(frame, hands)))
-        if wanted("hands/scene"):
-            yield "hands/scene", serialise(make_cloud(header, scene_points(frame)))
-        if wanted("hands/debug_image"):
-            picture = draw_frame(frame.depth, frame.intrinsics, hands, crops, objects)
-            yield "hands/debug_image", serialise(make_image(header, picture, "bgr8"))
 
     def _object_pose(self, held: HeldObject) -> Any:
         quaternion = Rotation.from_matrix(held.pose[:3, :3]).as_quat()
@@ -138,6 +124,16 @@ class HandEncoder:
                 for name, pose in (poses | object_poses).items()
             ]
         )
+
+
+def encode_clouds(
+    header: Any, view: CameraView, wanted: Callable[[str], bool]
+) -> Iterator[tuple[str, bytes]]:
+    """Yield each wanted point cloud of one camera's image. `header` names the world frame."""
+    if wanted("hands/points"):
+        yield "hands/points", serialise(make_cloud(header, view.labelled_points()))
+    if wanted("hands/scene"):
+        yield "hands/scene", serialise(make_cloud(header, view.scene_points()))
 
 
 def _side_messages(header: Any, side_hand: PosedHand) -> dict[str, Any]:

@@ -3,6 +3,7 @@
 from typing import Any
 
 import numpy as np
+from scipy.spatial.transform import Rotation
 
 from ipnet_ros.cdr import message_type
 from ipnet_ros.errors import InputError
@@ -28,6 +29,12 @@ def make_header(nanoseconds: int, frame_id: str) -> Any:
 
 def make_points(points: np.ndarray) -> list[Any]:
     return [Point(*point) for point in points.tolist()]
+
+
+def make_pose(matrix: np.ndarray) -> Any:
+    """The `Pose` of a 4 x 4 transform."""
+    quaternion = Rotation.from_matrix(matrix[:3, :3]).as_quat()
+    return Pose(Point(*matrix[:3, 3].tolist()), Quaternion(*quaternion.tolist()))
 
 
 def make_transform(header: Any, child: str, pose: Any) -> Any:

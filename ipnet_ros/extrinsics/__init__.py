@@ -1,0 +1,1 @@
+"""Where the cameras are, measured with a hand as the only target."""
