@@ -66,7 +66,8 @@ def evaluate_dataset(
     warn_of(dataset)
     mano = load_mano(outputs.mano_path) if outputs.mano_path else None
     if isinstance(source, Path):
-        poses, more = dataset.read_results(source), Figures()
+        poses = dataset.read_results(source)
+        more = Figures()
         origin = {"predictions": str(source), "crop_centre": "as the predictions were made"}
     else:
         poses, origin, more = _run(dataset, source)

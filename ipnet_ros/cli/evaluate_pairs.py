@@ -23,7 +23,8 @@ def score_pairs(
     from ipnet_ros.tracking.options import TrackerOptions
     from ipnet_ros.tracking.tracker import HandTracker
 
-    checked, noisy = TrackerOptions.from_keywords(options), None
+    checked = TrackerOptions.from_keywords(options)
+    noisy = None
     sees_objects = estimator_kind(checked) == _KIND
     if noisy_keypoints is not None:
         if not sees_objects:

@@ -66,7 +66,8 @@ def crop_sample(
 
     for _ in range(_VIEWS_TRIED):
         viewpoint = view_of(rng, scene, target, is_hand, distance)
-        centre, image_up = viewpoint.to_camera(target), up @ viewpoint.world_from_camera
+        centre = viewpoint.to_camera(target)
+        image_up = up @ viewpoint.world_from_camera
         window_up = image_up if is_hand else _ANY_TURN
         camera, side = crop_window(rng, centre[2], window_up, sensor, size, stretch[:2].min())
         rendering = scene.render(viewpoint, camera, side, side)
@@ -91,7 +92,8 @@ def crop_sample(
     crop = Crop(centre * stretch, image_up, mirrored=is_left_hand == is_right)
 
     vertex_count = load_hand_model().hand_vertex_count
-    points, holding = np.zeros((JOINT_COUNT + vertex_count, 3)), None
+    points = np.zeros((JOINT_COUNT + vertex_count, 3))
+    holding = None
     if is_hand:
         points = np.vstack([subject, scene.arms[0].vertices[:vertex_count]])
         points = crop.to_cube(viewpoint.to_camera(points) * stretch)

@@ -12,12 +12,14 @@ from ipnet_ros.simulation.scenes.scene import Scene
 
 
 def _free(rng: np.random.Generator, reserved: bool) -> Scene:
-    side, clutter = SIDES[rng.integers(2)], rng.random() < 0.75
+    side = SIDES[rng.integers(2)]
+    clutter = rng.random() < 0.75
     return random_scenes.random_scene(rng, side, False, clutter, reserved, varied=True)
 
 
 def _holding(rng: np.random.Generator, reserved: bool) -> Scene:
-    side, clutter = SIDES[rng.integers(2)], rng.random() < 0.75
+    side = SIDES[rng.integers(2)]
+    clutter = rng.random() < 0.75
     return random_scenes.random_scene(rng, side, True, clutter, reserved, varied=True)
 
 

@@ -91,7 +91,8 @@ class KeypointTransformer(nn.Module):
             xavier_uniform(self.encoder)
 
     def forward(self, crop: Tensor, edit: KeypointEdit | None = None) -> dict[str, Tensor]:
-        image, object_number = crop[:, :-1], crop[:, -1, 0, 0]
+        image = crop[:, :-1]
+        object_number = crop[:, -1, 0, 0]
         return self.predict(image, object_number, edit=edit).outputs
 
     def predict(

@@ -8,7 +8,14 @@ from ipnet_ros.geometry.rotations import frame_along, turn
 from ipnet_ros.geometry.vectors import unit
 from ipnet_ros.hand.angles import LOWER, UPPER
 from ipnet_ros.hand.model import load_hand_model
-from ipnet_ros.simulation.hands.contact import PER_FINGER, clearance, joints_of, spheres_of
+from ipnet_ros.simulation.hands.contact import (
+    CENTRE,
+    PER_FINGER,
+    RADIUS,
+    clearance,
+    joints_of,
+    spheres_of,
+)
 from ipnet_ros.simulation.hands.poses import ACROSS, finger_pose, pinched
 from ipnet_ros.simulation.scenes.solids import BOX, CYLINDER, ELLIPSOID, HELD, moved, rod, solid
 
@@ -29,8 +36,9 @@ def precision_grip(rng: np.random.Generator, rest: np.ndarray) -> tuple[np.ndarr
         angles = pinched(rest, _reaching_pose(rng, width), 1, width + _PADS_M)
         spheres = spheres_of(joints_of(rig, rest, angles))
         thumb, index = spheres[_THUMB_PAD], spheres[_INDEX_PAD]
-        centre, across = (thumb[:3] + index[:3]) / 2, index[:3] - thumb[:3]
-        half_width = max((math.hypot(*across) - thumb[3] - index[3]) / 2 + 0.001, 0.003)
+        centre = (thumb[CENTRE] + index[CENTRE]) / 2
+        across = index[CENTRE] - thumb[CENTRE]
+        half_width = max((math.hypot(*across) - thumb[RADIUS] - index[RADIUS]) / 2 + 0.001, 0.003)
         thing = (_rod_through if is_rod else _block_between)(rng, centre, across, half_width)
         if clearance(spheres, thing) > -_DEEPEST_OVERLAP_M:
             break

@@ -58,7 +58,8 @@ def table(
     if varied and rng.random() < (0.2 if arms else 0.6):
         things.append(_workshop_thing(rng, x, y, height, yaw))
     elif large_thing < 0.12:
-        gripper, axes = objects.gripper(rng), random_rotation(rng)
+        gripper = objects.gripper(rng)
+        axes = random_rotation(rng)
         things.append(moved(gripper, axes, (x, y, height + rng.uniform(0.1, 0.35))))
     elif large_thing < 0.22:
         things.append(objects.standing(objects.plant(rng), x, y, height, yaw))

@@ -32,7 +32,8 @@ def load_meshes() -> Meshes:
     meshes += [link for model in load_robot_models().values() for link in model.links]
     low = np.array([mesh.vertices.min(axis=0) for mesh in meshes])
     high = np.array([mesh.vertices.max(axis=0) for mesh in meshes])
-    centres, halves = (low + high) / 2, (high - low) / 2
+    centres = (low + high) / 2
+    halves = (high - low) / 2
     boxed = [(mesh.vertices - centres[n]) / halves[n] for n, mesh in enumerate(meshes)]
     counts = [(len(mesh.vertices), len(mesh.faces)) for mesh in meshes]
 

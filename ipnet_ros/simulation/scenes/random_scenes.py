@@ -83,7 +83,8 @@ def precision_grip_scene(rng: np.random.Generator, reserved: bool) -> Scene:
 
 def resting_scene(rng: np.random.Generator, reserved: bool) -> Scene:
     """One hand or both, lying on a table."""
-    build, side = random_build(rng), SIDES[rng.integers(2)]
+    build = random_build(rng)
+    side = SIDES[rng.integers(2)]
     table_height = rng.uniform(-0.42, -0.24)
     arms = [resting_arm(rng, side, table_height, build)]
     if rng.random() < 0.5:

@@ -29,7 +29,7 @@ _Grader = Callable[[float, float], float]
 
 
 class Noise(NamedTuple):
-    """What a sensor does to each pixel. The defaults do nothing."""
+    """What a sensor does to each pixel. The defaults leave only a rare flying pixel."""
 
     grain: float = 0.01  # size of the ragged edges' bumps
     ragged: float = 0.0  # how far edges wander
@@ -48,7 +48,7 @@ class Noise(NamedTuple):
 
 @dataclass(frozen=True)
 class Sensor:
-    """One depth sensor. With the defaults, it is perfect."""
+    """One depth sensor. With the defaults, it is the ideal one."""
 
     focal: float  # pixels; the resolution at which it is usually rendered
     closing: float = 0.0  # radius of the gaps that are bridged
