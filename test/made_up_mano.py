@@ -13,7 +13,8 @@ from ipnet_ros.hand.model import FIRST_HINGE_BONE, load_hand_model
 
 JOINTS = [0, 5, 6, 7, 9, 10, 11, 17, 18, 19, 13, 14, 15, 1, 2, 3]
 TIP_VERTICES = [744, 320, 443, 554, 671]
-# As in MANO, the fingers point along -x, the back faces +y, the wrist is off the origin, and the rest pose is not ours.
+# As in MANO, the fingers point along -x, the back faces +y, the wrist is off the origin, and the
+# rest pose is not ours.
 AXES = np.array([[-1.0, 0, 0], [0, 0, 1], [0, 1, 0]])
 WRIST = np.array([0.09, 0.01, 0.01])
 REST_ANGLES = angles_from_degrees(

@@ -147,6 +147,8 @@ def test_a_folder_with_files_is_left_alone_and_a_damaged_checkpoint_is_named(tmp
         (["--minutes", 0], "above 0"),
         (["--resume"], "no checkpoint"),
         (["--resume", "--decay"], "--start"),
+        (["--resume", "--focus"], "--start"),
+        (["--samples", 4, "--focus"], "--focus needs --start"),
         (["--samples", 4, "--network", "other"], "choose from"),
         (["--samples", 4, "--config", "wide"], "not JSON"),
         (["--samples", 4, "--batch-size", 1], "batch size"),

@@ -15,7 +15,7 @@ from ipnet_ros import HandTracker
 from ipnet_ros.atomic import write_atomically
 from ipnet_ros.camera.depth import DepthFrame
 from ipnet_ros.errors import WeightsError
-from ipnet_ros.estimators.observation import Region
+from ipnet_ros.estimators.hypothesis import Proposal, RunBudget
 from ipnet_ros.runtime.export import export_network
 from ipnet_ros.runtime.weights import read_weights
 from ipnet_ros.training.checkpoint import read_checkpoint
@@ -23,7 +23,6 @@ from ipnet_ros.training.learner import Learner
 from ipnet_ros.training.loop import Run
 from ipnet_ros.training.options import Budget, Machine
 from ipnet_ros.training.start import from_preset
-from ipnet_ros.training.tasks import PoseScoring
 
 MACHINE = ["--device", "cpu", "--threads", 1, "--validation-samples", 2]
 IPNET = ["--network", "ipnet", "--config", json.dumps(TINY["ipnet"]), "--batch-size", 3, *MACHINE]
@@ -34,19 +33,17 @@ COLOUR = {
     "blocks": [0, 0],
     "image_width": 8,
     "width": 40,
-}
-COLOUR |= {
     "hand_tokens": 8,
     "object_tokens": 4,
     "hand_token_widths": [8],
     "object_token_widths": [8],
+    "heads": 1,
+    "feed_forward": 8,
+    "encoder_layers": 1,
 }
-COLOUR |= {"heads": 1, "feed_forward": 8, "encoder_layers": 1}
 
 
-@pytest.fixture(autouse=True)
-def without_8_bits(monkeypatch, quick_export):
-    monkeypatch.setattr(PoseScoring, "example_crops", lambda _: None)
+pytestmark = pytest.mark.usefixtures("quick_export", "without_8_bits")
 
 
 def on(name, root):
@@ -137,15 +134,11 @@ def test_ho3d_weights_with_mano_track_with_their_own_cube_and_the_shipped_verdic
     shipped = HandTracker(device="cpu")
     depth, (hand,) = made.shots()[0]
     frame = DepthFrame(depth, made.SMALL)
-    region = Region(hand.joints.mean(axis=0), hand.joints[9] - hand.joints[0], "right")
-    (seen,), (verdict,) = (
-        tracker.estimator.estimate(frame, [region]) for tracker in (own, shipped)
-    )
-    assert (seen.presence, seen.side_evidence, seen.crop.half_m) == (
-        verdict.presence,
-        verdict.side_evidence,
-        0.14,
-    )
+    proposal = Proposal(hand.joints.mean(axis=0), hand.joints[9] - hand.joints[0], "right")
+    (seen,) = own.estimator.estimate(frame, [proposal], RunBudget(1))
+    (verdict,) = shipped.estimator.estimate(frame, [proposal], RunBudget(1))
+    assert (seen.presence, seen.side_log_odds) == (verdict.presence, verdict.side_log_odds)
+    assert seen.crop.half_m == 0.14
     # One step of training gives no pose that a robot should follow.
     assert seen.error > 0.025
     assert not any(own.track(depth, made.SMALL, number / 30) for number in range(5))
@@ -188,19 +181,12 @@ def test_a_killed_run_resumes_exactly_even_after_its_data_have_moved(tmp_path, m
 
 def test_a_checkpoint_from_before_the_data_sets_still_resumes(tmp_path, monkeypatch):
     monkeypatch.setattr(Run, "export", lambda *_: {})
-    assert run("train", tmp_path, *IPNET, "--samples", 3) == 0
+    as_it_was = json.dumps(TINY["ipnet"] | {"holding": False})
+    assert run("train", tmp_path, *IPNET, "--config", as_it_was, "--samples", 3) == 0
     saved = torch.load(tmp_path / "checkpoint.pt")
-    released = (
-        "network",
-        "config",
-        "batch_size",
-        "rate",
-        "weight_decay",
-        "optimiser",
-        "paper_loss",
-        "warmup_steps",
-    )
-    saved["recipe"] = {name: saved["recipe"][name] for name in (*released, "decay", "seed")}
+    settings = ["network", "batch_size", "rate", "weight_decay", "optimiser", "paper_loss"]
+    settings += ["warmup_steps", "decay", "seed"]
+    saved["recipe"] = {name: saved["recipe"][name] for name in settings}
     saved["recipe"]["config"] = TINY["ipnet"]
     saved["budget"] = {"samples": 6, "minutes": None}
     torch.save(saved, tmp_path / "checkpoint.pt")

@@ -5,6 +5,8 @@ from ipnet_ros.camera.crop import CUBE_HALF_M
 from ipnet_ros.datasets.simulated_crops import pose_sample
 from ipnet_ros.datasets.simulated_overviews import detector_sample
 
+APART = 257  # Neighbouring samples share their scenes. This far apart, each has its own.
+
 
 def test_a_sample_depends_only_on_its_index():
     first = pose_sample(5, 32)
@@ -13,7 +15,7 @@ def test_a_sample_depends_only_on_its_index():
 
 
 def test_labels_lie_on_the_crop_and_have_the_handedness_they_claim():
-    samples = [pose_sample(index, 64) for index in range(0, 600, 4)]
+    samples = [pose_sample(index, 64) for index in APART * np.arange(150)]
     assert all(np.isfinite(value).all() for sample in samples for value in sample.values())
     hands = [sample for sample in samples if sample["present"]]
     assert 0.7 < len(hands) / len(samples) < 0.97
@@ -27,7 +29,7 @@ def test_labels_lie_on_the_crop_and_have_the_handedness_they_claim():
 
 
 def test_detector_targets_point_from_the_peak_to_a_place_inside_it():
-    samples = [detector_sample(index) for index in range(0, 200, 4)]
+    samples = [detector_sample(index) for index in APART * np.arange(50)]
     peaks = [
         (s["fields"][:, y, x], s["field_weight"][0, y, x])
         for s in samples

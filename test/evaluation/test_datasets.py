@@ -20,8 +20,8 @@ from ipnet_ros.datasets.public.colour_samples import ColourSamples
 from ipnet_ros.datasets.public.dataset import Poses
 from ipnet_ros.datasets.public.epochs import Epochs
 from ipnet_ros.datasets.simulated import VALIDATION_START
+from ipnet_ros.estimators.hypothesis import Hypothesis
 from ipnet_ros.estimators.keypoint_transformer import KeypointEstimator
-from ipnet_ros.estimators.observation import Observation
 from ipnet_ros.evaluation.public.answers import Frame, answer_all
 from ipnet_ros.evaluation.public.ipnet import IPNetMethod
 from ipnet_ros.evaluation.public.keypoints import ColourMethod, DepthMethod
@@ -174,13 +174,13 @@ def test_the_depth_keypoint_transformers_rough_object_is_refined(tmp_path, monke
     labels = dataset.labels(0)
     rough = labels.object.pose + np.outer([0.015, 0, 0, 0], [0, 0, 0, 1])
 
-    def estimate(_estimator, _frame, regions):
-        hands = (labels.joints[SIDES.index(region.side)] for region in regions)
+    def estimate(_estimator, _frame, proposals, _budget):
+        errors = np.full(21, 0.003)
         return [
-            Observation(
-                joints, np.full(21, 0.003), 5.0, region.side, 5.0, None, object_poses=(rough,)
+            Hypothesis(
+                labels.joints[SIDES.index(side)], errors, side, 5, 5, None, object_poses=(rough,)
             )
-            for joints, region in zip(hands, regions, strict=True)
+            for _, _, side in proposals
         ]
 
     monkeypatch.setattr(KeypointEstimator, "estimate", estimate)

@@ -37,6 +37,8 @@ def labels(config, count=4):
         "present": torch.ones(count),
         "is_right": torch.ones(count),
         "pose_weight": torch.ones(count),
+        "holding": torch.ones(count),
+        "holding_weight": torch.ones(count),
     }
 
 
@@ -143,6 +145,24 @@ def test_the_error_head_learns_the_mean_distance_and_leaves_the_joints_alone():
     ).backward()
     assert error.grad == pytest.approx(0, abs=1e-4)
     assert joints.grad is None
+
+
+def test_holding_is_learnt_only_from_crops_in_which_it_is_certain():
+    logits = torch.zeros(3, requires_grad=True)
+    batch = labels(PAPER, 3)
+    batch["holding"] = torch.tensor([1.0, 0.0, 1.0])
+    batch["holding_weight"] = torch.tensor([1.0, 1.0, 0.0])
+    outputs = {"joints": batch["joints"], "errors": torch.ones(3, 21), "holding": logits}
+    outputs |= {"presence": torch.ones(3), "is_right": torch.ones(3)}
+    head_loss(outputs, batch).backward()
+    assert logits.grad.sign().tolist() == [-1, 1, 0]
+
+
+@pytest.mark.parametrize("holding", [True, False])
+def test_a_network_says_whether_a_hand_holds_something_only_if_its_config_does(holding):
+    network = tiny_network(holding=holding)
+    assert tuple(network(rough_inputs())) == network.OUTPUTS
+    assert ("holding" in network.OUTPUTS) == holding
 
 
 @pytest.mark.parametrize(

@@ -81,12 +81,14 @@ def test_a_checkpoint_resumes_with_its_optimisers(kind, checkpoint):
     assert max(state["step"] for state in adamw["state"].values()) == STEPS_TAKEN + 1
 
 
+@pytest.mark.usefixtures("without_8_bits")
 def test_a_run_branches_off_a_checkpoint(kind, checkpoint, tmp_path):
     before = torch.load(checkpoint)["learner"]
     after = train(kind, tmp_path / "new", "--start", checkpoint.parent, "--samples", BATCH_SIZE)
     assert_one_step_apart(before["network"], after.learner["network"])
 
 
+@pytest.mark.usefixtures("without_8_bits")
 def test_a_run_starts_from_weights(kind, weights, tmp_path):
     size = ["--samples", BATCH_SIZE, "--batch-size", BATCH_SIZE]
     after = train(kind, tmp_path / "new", "--start", weights, *size)

@@ -15,11 +15,18 @@ def shared_node(ros):
         yield node
 
 
+@pytest.fixture(scope="session")
+def restart_shared_node(shared_node):
+    """One client serves all tests, since DDS can take seconds to match a new one."""
+    with Probe(shared_node.namespace) as probe:
+        yield Controls(probe).restart
+
+
 @pytest.fixture
-def probe(shared_node):
+def probe(shared_node, restart_shared_node):
     """Beside a node that has just been activated, and so knows no camera."""
     with Probe(shared_node.namespace) as probe:
-        Controls(probe).restart()
+        restart_shared_node()
         logged = len(shared_node.log)
         yield probe
         log = shared_node.log[logged:]

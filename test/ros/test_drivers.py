@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 import psutil
 import pytest
-from support.camera_node import BEST_EFFORT, LATCHED, RELIABLE, Camera, Controls, xyz
+from support.camera_node import BEST_EFFORT, LATCHED, RELIABLE, Camera, xyz
 from support.drivers import calibration, compressed, metres, raw, region
 from support.ros import NodeProcess, Probe
 from support.scenes import BARE_WALL, HD, SMALL, SMALL_INFO, VGA, images, mean_distance, scene
@@ -49,9 +49,9 @@ def error(joints):
 
 
 @pytest.fixture(scope="module")
-def plain(shared_node):
+def plain(shared_node, restart_shared_node):
     with Probe(shared_node.namespace) as probe:
-        Controls(probe).restart()
+        restart_shared_node()
         return tracked_joints(probe)
 
 
@@ -63,11 +63,7 @@ ENCODINGS = {
         calibration(VGA, d=[0.0] * 8, roi=region(do_rectify=True)),
     ),
     "zed": ("zed/zed_node/depth/depth_registered", lambda depth: raw(metres(depth)), PLAIN_INFO),
-    "zed_mono16": (
-        "zed/zed_node/depth/depth_registered",
-        lambda depth: raw(depth, "mono16"),
-        PLAIN_INFO,
-    ),
+    "mono16": ("depth/image", lambda depth: raw(depth, "mono16"), PLAIN_INFO),
     "oak": (
         "oak/stereo/image_raw",
         raw,

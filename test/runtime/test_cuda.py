@@ -39,8 +39,8 @@ def test_the_detector_takes_overviews_of_new_sizes():
         load_network(ASSETS / "detector.safetensors", "cuda"),
         exact(ASSETS / "detector.safetensors"),
     )
-    for shape in ([6, 96, 176], [6, 112, 144], [6, 96, 176]):
-        overview = probe_input(shape)
+    for size in ((96, 176), (112, 144), (96, 176)):
+        overview = probe_input([network.config["channels"], *size])
         np.testing.assert_allclose(
             network(overview)["heat"], reference(overview)["heat"], rtol=0.02, atol=0.05
         )

@@ -33,7 +33,7 @@ def test_the_shipped_8_bit_graph_is_within_a_third_of_a_millimetre_as_accurate()
     assert (fast_error - exact_error) * CUBE_HALF_M < 0.0003
 
 
-def test_the_keypoint_transformer_in_8_bits_is_as_accurate_and_stores_its_matrices_in_half_precision():
+def test_the_keypoint_transformer_in_8_bits_is_as_accurate_and_smaller():
     weights = read_weights(ASSETS / "keypoint_transformer.safetensors")
     samples = [pair_sample(VALIDATION_START + n, 128, 32) for n in range(100)]
     crops = np.array([with_object(sample["crop"], sample["object"]) for sample in samples])
@@ -58,7 +58,7 @@ def test_crops_give_the_same_joints_in_pairs_as_one_by_one():
 
 
 def test_a_detector_in_8_bits_takes_any_size_and_a_gpu_gets_its_rounding(tmp_path):
-    examples, overviews = rough_inputs(4, (6, 32, 32)), rough_inputs(1, (6, 32, 48)).numpy()
+    examples, overviews = rough_inputs(4, (8, 32, 32)), rough_inputs(1, (8, 32, 48)).numpy()
     network = shaken(tiny_network("detector"), examples).half().float()
     export_network(network, tmp_path / "weights", example_crops=examples.numpy())
     weights = read_weights(tmp_path / "weights")

@@ -41,7 +41,7 @@ def assert_same(found, expected, tolerance=1e-4):
             {"grid_points": False, "residual_votes": False, "hand_model_stages": [0, 1]},
             (4, 32, 32),
         ),
-        ("detector", {}, (6, 48, 208)),
+        ("detector", {}, (8, 48, 208)),
     ],
 )
 def test_onnx_runtime_gives_torchs_answer(tmp_path, kind, changes, shape):
@@ -67,11 +67,9 @@ def test_the_file_describes_itself_and_holds_its_parameters_once(pose_file):
     assert weights.full_precision()["pixel_votes.head.weight"].tobytes() not in weights.graph
 
 
-def test_running_on_a_cpu_never_imports_torch(pose_file):
-    script = f"from ipnet_ros.runtime import *; load_network({str(pose_file)!r}); import sys; print(*sys.modules)"
-    modules = subprocess.run(
-        [sys.executable, "-c", script], capture_output=True, text=True, check=True
-    ).stdout.split()
+def test_tracking_on_a_cpu_never_imports_torch():
+    script = "import sys, ipnet_ros; ipnet_ros.HandTracker(device='cpu'); print(*sys.modules)"
+    modules = subprocess.check_output([sys.executable, "-c", script], text=True).split()
     assert "onnxruntime" in modules
     assert "torch" not in modules
 
@@ -99,9 +97,12 @@ def test_a_newer_file_asks_for_an_upgrade(pose_file, monkeypatch):
 
 
 @pytest.mark.parametrize(
-    ("field", "complaint"), [("crop_convention", "crops of"), ("hand_model", "hand model")]
+    ("field", "complaint"),
+    [("crop_convention", "crops of"), ("hand_model", "hand model"), ("kind", "unknown network")],
 )
-def test_weights_for_another_crop_or_hand_are_refused(pose_file, tmp_path, field, complaint):
+def test_weights_for_another_crop_hand_or_network_are_refused(
+    pose_file, tmp_path, field, complaint
+):
     weights = read_weights(pose_file)
     write_weights(
         tmp_path / "other", replace(weights, info=replace(weights.info, **{field: "other"}))
@@ -142,7 +143,7 @@ def test_a_gpu_that_disagrees_with_the_cpu_is_not_used(pose_file, monkeypatch, c
         runner = TorchRunner(weights, "cpu")
         return lambda batch: {name: output + 1 for name, output in runner(batch).items()}
 
-    monkeypatch.setattr(runtime, "_obstacle_to_cuda", lambda: None)
+    monkeypatch.setattr(runtime, "resolve_device", lambda _: "cuda")
     monkeypatch.setattr(cuda_runner, "CudaRunner", faulty_runner)
     assert load_network(pose_file, "auto").device == "cpu"
     assert "joints differ" in caplog.text

@@ -91,7 +91,7 @@ def test_writing_into_part_of_a_tensor_is_refused():
 
 
 def test_a_half_precision_backbone_keeps_the_answer():
-    inputs = rough_inputs(2, (6, 32, 48))
+    inputs = rough_inputs(2, (8, 32, 48))
     network = shaken(tiny_network("detector"), inputs).requires_grad_(False)
     expected = network(inputs)["fields"]
     found = with_half_precision_backbone(network)(inputs)["fields"]

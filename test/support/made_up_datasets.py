@@ -1,4 +1,7 @@
-"""Small copies of each data set's layout, filled by the simulator. They share no table with the readers."""
+"""Small copies of each data set's layout, filled by the simulator.
+
+They share no table with the readers.
+"""
 
 import json
 import pickle
@@ -146,7 +149,10 @@ def write_msra(root):
 
 
 def write_dexycb(root):
-    """Of subject 3, five sequences seen by one camera. The first and last are of a left hand, and start without it."""
+    """Five sequences of subject 3, seen by one camera.
+
+    The first and the last are of a left hand, and start without it.
+    """
     colour = f"color:\n  fx: {SMALL.fx}\n  fy: {SMALL.fy}\n  ppx: {SMALL.cx}\n  ppy: {SMALL.cy}\n"
     save(
         root / f"calibration/intrinsics/{SERIALS[0]}_640x480.yml",
@@ -157,7 +163,8 @@ def write_dexycb(root):
     )
     for sequence, side in enumerate(("left", "right", "right", "right", "left")):
         folder = root / "20200820-subject-03" / f"20200820_13550{sequence}"
-        meta = f"num_frames: {COUNT + 1}\nmano_sides:\n- {side}\nmano_calib:\n- 20200820_091522_subject-03_right\n"
+        meta = f"num_frames: {COUNT + 1}\nmano_sides:\n- {side}\n"
+        meta += "mano_calib:\n- 20200820_091522_subject-03_right\n"
         save(folder / "meta.yml", meta)
         for number, (depth, hands) in enumerate([(shots()[0].depth * 0, ()), *shots(SMALL, side)]):
             save(folder / f"{SERIALS[0]}/aligned_depth_to_color_{number:06}.png", depth)

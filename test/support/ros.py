@@ -14,7 +14,7 @@ from rclpy.parameter import Parameter
 
 from ipnet_ros.ros.processes import isolate, start_node, stop_node
 
-# Only a failing test waits this long. A first start on a busy machine compiles for a good part of it.
+# Only a failing test waits this long. A first start on a busy machine compiles for much of it.
 PATIENCE_S = 120
 _numbers = count()
 
@@ -30,7 +30,7 @@ def isolated_ros():
 
 
 class NodeProcess:
-    """`with NodeProcess("hand_pose_node", "/left", max_hands=1) as node:`. Leaving presses Ctrl-C."""
+    """A node in a process of its own. Leaving its `with` block presses Ctrl-C."""
 
     def __init__(self, executable, namespace="/", arguments=(), **parameters):
         self.namespace = namespace.rstrip("/")
@@ -72,6 +72,7 @@ class Probe:
         )
         self._executor = SingleThreadedExecutor()
         self._executor.add_node(self.node)
+        self._clients = {}
 
     def __enter__(self):
         return self
@@ -100,13 +101,14 @@ class Probe:
         return result
 
     def call(self, service_type, name, **fields):
-        """For requests that may be repeated: DDS can lose the reply to a client it has only just met."""
-        client = self.node.create_client(service_type, name)
+        """Calls a service, and asks again if DDS loses the reply, as it can to a new client."""
+        if name not in self._clients:
+            self._clients[name] = self.node.create_client(service_type, name)
+        client = self._clients[name]
         self.wait_for(client.service_is_ready, name)
         for _ in range(PATIENCE_S // 10):
             future = client.call_async(service_type.Request(**fields))
             if self.spin_until(future.done, 10):
-                self.node.destroy_client(client)
                 return future.result()
         raise AssertionError(f"{name} did not answer")
 
