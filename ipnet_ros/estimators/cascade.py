@@ -1,4 +1,4 @@
-"""The default estimator: IPNet, and then the Keypoint Transformer where two hands may be touching."""
+"""The default estimator: IPNet, and then the Keypoint Transformer where two hands may touch."""
 
 import math
 

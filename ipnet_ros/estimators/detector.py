@@ -56,7 +56,10 @@ class HeatMap:
                     yield Detection(proposal, float(self._heat[row, column]))
 
     def _depth_votes(self) -> tuple[np.ndarray, np.ndarray]:
-        """The depth that each cell gives the hand's centre, and a number that grows with its error."""
+        """The depth that each cell gives the hand's centre, and a score that grows with its error.
+
+        A detector without `depth_votes` states no error, so its highest logit wins.
+        """
         has_errors = len(self._fields[DEPTH_ERROR]) > 0
         surfaces = self._overview.cell_depths(margin=0 if has_errors else 1)
         depths = surfaces + self._fields[DEPTH][0] * DEPTH_OFFSET_UNIT_M

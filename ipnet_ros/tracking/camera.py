@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from ipnet_ros.estimators.detector import HeatMap
+from ipnet_ros.estimators.detector import Detection, HeatMap
 from ipnet_ros.estimators.hypothesis import Proposal
 from ipnet_ros.geometry.transforms import inverted, transform_points
 
@@ -15,6 +15,8 @@ _DISAGREEMENT_MEMORY_S = 1.0
 
 @dataclass(eq=False)
 class Camera:
+    """One camera's state between its frames."""
+
     name: str
     world_from_camera: np.ndarray = field(default_factory=lambda: np.eye(4))
     camera_from_world: np.ndarray = field(default_factory=lambda: np.eye(4))
@@ -27,11 +29,13 @@ class Camera:
     measured_share: float = 0.0  # of the pixels of the frame that was last searched
     heat_map: HeatMap | None = None
     waiting: list[Proposal] = field(default_factory=list)  # detections that have not been read yet
+    tried: list[tuple[float, Detection]] = field(default_factory=list)  # recent ones, with times
 
     disagreement: float = 0.0  # metres, of late, between its hands and the nearest other camera's
     compared_at: float = 0.0
 
     def move_to(self, world_from_camera: np.ndarray) -> None:
+        """Sets its pose for the coming frame."""
         self.world_from_camera = world_from_camera
         self.camera_from_world = inverted(world_from_camera)
 

@@ -11,6 +11,8 @@ _PERIOD_GAIN = 0.3
 
 
 class Clock:
+    """The one time that all cameras share. It never goes back."""
+
     def __init__(self) -> None:
         self.now = 0.0  # the time of the newest frame from any camera
         self._newest_stamp = math.nan
@@ -29,15 +31,13 @@ class Clock:
             time = self.now - lag
         else:  # The first frame, or one from a camera that has restarted with a clock of its own.
             own_step = stamp - camera.stamp
-            time = (
-                max(self.now, camera.time + own_step) if 0 < own_step <= LONGEST_GAP_S else self.now
-            )
+            is_running = 0 < own_step <= LONGEST_GAP_S
+            time = max(self.now, camera.time + own_step) if is_running else self.now
         time = max(time, camera.time + SHORTEST_PERIOD_S)
 
         if math.isfinite(camera.time):
-            camera.period += _PERIOD_GAIN * (
-                min(time - camera.time, 2 * camera.period) - camera.period
-            )
+            interval = min(time - camera.time, 2 * camera.period)  # A stall is no change of rate.
+            camera.period += _PERIOD_GAIN * (interval - camera.period)
         camera.stamp = stamp
         camera.time = time
         if not lag > 0:

@@ -11,19 +11,22 @@ from ipnet_ros.hand.skeleton import Side
 from ipnet_ros.tracking.config import CONFIG
 from ipnet_ros.tracking.measurement import Measurement
 
-# The networks' log odds are not to be believed beyond this.
+# The networks' log odds are not to be believed beyond these.
 _STRONGEST = 6.0
+_STRONGEST_PRESENCE = 16.0
 _HOLDING_HYSTERESIS = 1.5
 
 
 class Evidence:
+    """All that a track has learnt of what its hand is. `existence` and `right` are log odds."""
+
     def __init__(self, measurement: Measurement) -> None:
         self.existence = 0.0
         self.right = 0.0
         self.side_is_sure = False
         self.holding = False
         self._holding = 0.0
-        self._detector_logit = measurement.detector_logit
+        self._detector_logit = measurement.detector_logit()
 
     @property
     def side(self) -> Side:
@@ -40,17 +43,22 @@ class Evidence:
             bound = max(abs(vote) / (1 - CONFIG.forgetting_factor), abs(before))
             self.right = _clipped(before + vote, bound)
         else:
-            self.right = before + vote / 2
+            # A side that is sure takes twice as long to turn.
+            self.right = before + (vote / 2 if self.side_is_sure else vote)
         has_turned = self.right * before < 0
         has_passed = abs(self.right) >= CONFIG.side_threshold
         self.side_is_sure = has_passed or (self.side_is_sure and not has_turned)
 
     def add_reading(self, measurement: Measurement, reading: Hypothesis) -> None:
-        """The detector's last word on the place counts in every frame, as it alone sees the arm."""
+        """Takes in a reading, and the detector's last opinion, as only that network sees the arm."""
         if math.isclose(measurement.camera.searched_at, measurement.time):
-            self._detector_logit = (self._detector_logit + measurement.detector_logit) / 2
-        detector = CONFIG.detector_weight * self._detector_logit
-        frame = _clipped(reading.presence, _STRONGEST) + detector + CONFIG.existence_bias
+            self._detector_logit = (self._detector_logit + measurement.detector_logit()) / 2
+        frame = (
+            CONFIG.presence_weight * min(reading.presence, _STRONGEST_PRESENCE)
+            + CONFIG.detector_weight * self._detector_logit
+            + CONFIG.error_weight * math.log(reading.error / CONFIG.half_confidence_error)
+            + CONFIG.existence_bias
+        )
         self.existence = CONFIG.forgetting_factor * self.existence + frame
 
         holding = _clipped(reading.holding_log_odds, _STRONGEST)

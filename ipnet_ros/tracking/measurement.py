@@ -22,12 +22,16 @@ class Measurement:
     readings: dict[Side, Hypothesis]  # the best as each side that was read; the better one first
     right_log_odds: float  # that it is a right hand and not a left one
     share_in_view: float  # of its joints that are inside the image
-    detector_logit: float  # at its place, in the camera's latest search
     line_of_sight: np.ndarray  # (3,) unit vector from the camera to the hand
 
     @property
     def best(self) -> Hypothesis:
         return next(iter(self.readings.values()))
+
+    def detector_logit(self) -> float:
+        """What the detector thought of this place in the camera's latest search."""
+        assert self.camera.heat_map  # A camera's first frame is always searched.
+        return self.camera.heat_map.logit_at(self.camera.from_world(self.best.centre))
 
     def reading_as(self, side: Side) -> Hypothesis:
         """The reading as that side or, if there is none, as the other."""
@@ -49,18 +53,22 @@ def measure(hypotheses: list[Hypothesis], frame: DepthFrame, camera: Camera) -> 
 
 
 def _is_duplicate(hypothesis: Hypothesis, best: Hypothesis) -> bool:
-    """Clasped hands share a centre, so a near reading is a second hand if it is clearly the other."""
+    """Whether a hypothesis reads the same hand as a better one.
+
+    Clasped hands share a centre, so a near one is a second hand if it is clearly the other side.
+    """
     if are_one_hand(hypothesis.joints, best.joints):
         return True
     is_near = math.dist(hypothesis.centre, best.centre) < CONFIG.duplicate_distance
-    is_the_other_hand = hypothesis.side != best.side and hypothesis.side_log_odds > 0
+    is_clear = hypothesis.side_log_odds > 0 and hypothesis.error < CONFIG.half_confidence_error
+    is_the_other_hand = hypothesis.side != best.side and is_clear
     return is_near and not is_the_other_hand
 
 
 def _measurement(
     readings: dict[Side, Hypothesis], frame: DepthFrame, camera: Camera
 ) -> Measurement:
-    assert camera.heat_map  # A camera's first frame is always searched.
+    """Checks one hand's readings against the image, and takes them to the world frame."""
     centre = next(iter(readings.values())).centre
     votes = [each.side_log_odds * (1 if side == "right" else -1) for side, each in readings.items()]
     in_world: dict[Side, Hypothesis] = {}
@@ -75,6 +83,5 @@ def _measurement(
         readings=in_world,
         right_log_odds=sum(votes) / len(votes),
         share_in_view=share_in_view,
-        detector_logit=camera.heat_map.logit_at(centre),
         line_of_sight=camera.world_from_camera[:3, :3] @ centre / math.hypot(*centre),
     )

@@ -7,7 +7,7 @@ import numpy as np
 
 from ipnet_ros.camera.depth import DepthFrame
 from ipnet_ros.camera.holes import measured_share
-from ipnet_ros.estimators.detector import HandDetector
+from ipnet_ros.estimators.detector import Detection, HandDetector
 from ipnet_ros.estimators.hypothesis import Proposal
 from ipnet_ros.hand.skeleton import centre_of, opposite, wrist_to_knuckle
 from ipnet_ros.tracking.camera import Camera
@@ -18,12 +18,17 @@ from ipnet_ros.tracking.track import Track
 # and a GPU drift apart.
 _CROP_GRID_M = 0.008
 _MOST_DETECTIONS = 6
+_MOST_TRIES = 2
+_LOGIT_NOISE = 0.5
 # A frame with this many times the pixels of the last one searched is worth a search of its own.
 _FULLER_FRAME = 1.3
 
 
 class Proposer:
-    """`allows` says whether a hand with a given centre, in the world frame, is one to follow."""
+    """Chooses each frame's crops.
+
+    `allows` says whether a hand with a given centre, in the world frame, is one to follow.
+    """
 
     def __init__(self, detector: HandDetector, allows: Callable[[np.ndarray], bool]) -> None:
         self._detector = detector
@@ -52,17 +57,36 @@ class Proposer:
         camera.searched_at = camera.time
         camera.waiting = []
         camera.measured_share = measured_share(frame)
+        # A hand that is lost or poorly read is worth every try.
+        needs_help = any(track.is_confirmed and not track.is_well_read for track in in_view)
+        oldest = camera.time if needs_help else camera.time - CONFIG.retry_interval
+        camera.tried = [(time, detection) for time, detection in camera.tried if time > oldest]
+
         well_tracked = [each for track, each in in_view.items() if track.is_well_read]
-        for detected, _ in camera.heat_map.detections(CONFIG.detection_threshold):
-            is_queued = any(_are_near(detected, each) for each in camera.waiting)
+        for detection in camera.heat_map.detections(CONFIG.detection_threshold):
+            place = detection.proposal
+            is_queued = any(_are_near(place, each) for each in camera.waiting)
             # If the detector sees the other side there, that may be a second hand.
             is_tracked = any(
-                _are_near(detected, each) and detected.side == each.side for each in well_tracked
+                _are_near(place, each) and place.side == each.side for each in well_tracked
             )
-            if not (is_queued or is_tracked) and self._allows(camera.to_world(detected.centre)):
-                camera.waiting.append(detected)
+            if is_queued or is_tracked or _tries_at(detection, camera) >= _MOST_TRIES:
+                continue
+            if self._allows(camera.to_world(place.centre)):
+                camera.waiting.append(place)
+                camera.tried.append((camera.time, detection))
             if len(camera.waiting) == _MOST_DETECTIONS:
                 break
+
+
+def _tries_at(detection: Detection, camera: Camera) -> int:
+    """How often this place was read of late, while the detector thought about as much of it."""
+    centre = detection.proposal.centre
+    return sum(
+        math.dist(centre, earlier.proposal.centre) < CONFIG.duplicate_distance / 2
+        and detection.logit < earlier.logit + _LOGIT_NOISE
+        for _, earlier in camera.tried
+    )
 
 
 def _is_search_due(frame: DepthFrame, camera: Camera, tracks: list[Track], cameras: int) -> bool:
@@ -81,6 +105,7 @@ def _is_search_due(frame: DepthFrame, camera: Camera, tracks: list[Track], camer
 
 
 def _predicted(track: Track, camera: Camera) -> Proposal:
+    """Where the track's hand will be in this camera's new frame."""
     joints = camera.from_world(track.predict(camera.time))
     centre, up = np.rint(np.array([centre_of(joints), wrist_to_knuckle(joints)]) / _CROP_GRID_M)
     return Proposal(centre * _CROP_GRID_M, up * _CROP_GRID_M, track.side)

@@ -22,6 +22,8 @@ _MISPLACED_M = 0.25
 
 
 class TrackSet:
+    """All tracks, and the cameras that feed them."""
+
     def __init__(
         self, estimator: Estimator, detector: HandDetector, options: TrackerOptions
     ) -> None:
@@ -65,6 +67,7 @@ class TrackSet:
         return [track for track in self._slot_holders() if track.is_seen]
 
     def _measure(self, frame: DepthFrame, camera: Camera) -> list[Measurement]:
+        """Proposes crops, reads them, and returns one measurement for each hand that they show."""
         holders = self._slot_holders()
         by_priority = holders + [track for track in self._tracks if track not in holders]
         cameras = len(self._live_cameras())
@@ -76,6 +79,7 @@ class TrackSet:
         return [each for each in measurements if self._allows(each.best.centre)]
 
     def _update(self, measurements: list[Measurement], camera: Camera) -> None:
+        """Gives each measurement to its track, or starts a track from it."""
         assigned = assign(self._tracks, measurements)
         for track in self._tracks:
             track.forget_views(camera, self._clock.now)
@@ -112,6 +116,7 @@ class TrackSet:
 
 
 def _may_be(measurement: Measurement, track: Track) -> bool:
+    """Whether a camera with a wrong pose could have measured the track's hand there."""
     distance = math.dist(measurement.best.centre, centre_of(track.predict(measurement.time)))
     is_its_side = measurement.best.side == track.side
     return distance < (_MISPLACED_M if is_its_side else CONFIG.duplicate_distance)

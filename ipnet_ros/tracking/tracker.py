@@ -96,7 +96,7 @@ class HandTracker:
 
     @property
     def crops(self) -> list[Crop]:
-        """Where in the last frame the pose network saw a hand or a candidate, in its camera's frame."""
+        """Where the pose network saw a hand or a candidate in the last frame, in camera axes."""
         return [reading.crop for reading in self._tracks.readings]
 
     @property

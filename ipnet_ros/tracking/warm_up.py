@@ -8,10 +8,7 @@ from ipnet_ros.estimators.detector import HandDetector
 from ipnet_ros.estimators.hypothesis import Estimator, Proposal, RunBudget
 from ipnet_ros.geometry.rotations import quaternions
 from ipnet_ros.hand.model import load_hand_model
-from ipnet_ros.hand.skeleton import (
-    centre_of,
-    wrist_to_knuckle,
-)
+from ipnet_ros.hand.skeleton import centre_of, wrist_to_knuckle
 from ipnet_ros.tracking.joint_filter import low_pass_gain
 from ipnet_ros.tracking.pose import first_pose, next_pose
 from ipnet_ros.tracking.visibility import check_joints

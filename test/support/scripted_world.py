@@ -25,7 +25,7 @@ BLANK = DepthFrame(np.zeros((100, 200), np.uint16), Intrinsics(50, 50, 100, 50))
 class Thing:
     x: float
     side: str = "right"
-    presence: float = 8.0
+    presence: float = 12.0
     side_log_odds: float = 5.0
     error: float = 0.008
     logit: float = 1.5  # the detector's
@@ -42,7 +42,7 @@ class World:
 
     def __init__(self, *things, **options):
         self.things, self.now = list(things), 0.0
-        self.searches = self.most_runs = 0
+        self.searches = self.most_runs = self.crops_read = 0
         self.tracks = TrackSet(self, self, TrackerOptions(**options))
 
     def detect(self, frame):
@@ -63,6 +63,7 @@ class World:
         return min(near, key=lambda thing: math.dist(thing.centre, point), default=None)
 
     def estimate(self, frame, proposals, budget):
+        self.crops_read += len(proposals)
         self.most_runs = max(self.most_runs, len(proposals))
         return [
             self.read(thing, each) for each in proposals if (thing := self.thing_at(each.centre))

@@ -77,18 +77,8 @@ def test_something_that_passes_before_the_fingertips_opens_nothing(tracker, side
     assert max(session.openings) <= 0.2
 
 
-UNSEEN_EXIT = pytest.mark.xfail(reason="the tracker is sure of joints that are outside the image")
-
-
-@pytest.mark.parametrize(
-    ("side", "from_left"),
-    [
-        ("right", True),
-        ("right", False),
-        ("left", True),
-        pytest.param("left", False, marks=UNSEEN_EXIT),
-    ],
-)
+@pytest.mark.parametrize("side", ["left", "right"])
+@pytest.mark.parametrize("from_left", [True, False])
 def test_a_hand_that_fades_out_of_the_image_moves_nothing(tracker, side, from_left):
     session = Session(tracker, side)
     columns = CAMERA.project(session.truth.joints)[:, 0]

@@ -150,6 +150,14 @@ def test_the_detector_runs_only_as_often_as_needed(hands, most_searches):
     assert 1 <= world.searches <= most_searches
 
 
+def test_a_place_that_is_no_hand_is_left_alone_until_it_looks_more_like_one():
+    world = World(Thing(0, presence=-5, logit=0))
+    world.run(28)
+    assert world.crops_read == 4  # Twice, as each side.
+    world.things = [Thing(0)]
+    assert world.run(2)
+
+
 def test_a_wrong_lock_gives_way_to_the_detectors_crop():
     class LockedOn(World):
         def read(self, thing, proposal):

@@ -18,7 +18,7 @@ from ipnet_ros.simulation.sensors.camera import SimulatedCamera
 from ipnet_ros.simulation.sensors.models import SENSOR_KINDS, make_sensor
 from ipnet_ros.simulation.sequence import DEFAULT_INTRINSICS as LENS
 from ipnet_ros.simulation.sequence import Sequence
-from ipnet_ros.tracking import track as track_module
+from ipnet_ros.tracking import pose as pose_module
 
 CLOSE_ENOUGH_M = 0.015
 
@@ -125,15 +125,13 @@ def test_a_bad_stamp_is_refused_and_costs_no_track(tracker, stamp):
     assert tracker.track(still().depth, LENS, 0.2)[0].track_id == before.track_id
 
 
-def test_a_hand_half_out_of_view_is_right_or_absent_and_owns_up(tracker):
+def test_a_hand_half_out_of_view_is_right_and_owns_up(tracker):
     depth, (truth,) = still()
     (whole,) = show(tracker, depth)
     edge = round(LENS.project(truth.joints[9])[0])
-    for hand in show(
-        tracker, depth[:, edge:], Intrinsics(600, 600, LENS.cx - edge, LENS.cy), start=0.2
-    ):
-        assert error(hand, truth) < 0.03
-        assert hand.joint_errors[17:].mean() > 1.5 * whole.joint_errors[17:].mean()
+    (half,) = show(tracker, depth[:, edge:], replace(LENS, cx=LENS.cx - edge, width=640 - edge), start=0.2)
+    assert error(half, truth) < 0.03
+    assert half.joint_errors[17:].mean() > 1.5 * whole.joint_errors[17:].mean()
 
 
 def test_a_hand_that_leaves_a_bottle_behind_is_gone(tracker):
@@ -165,7 +163,7 @@ def test_a_fit_that_is_not_finite_is_no_hand(tracker, monkeypatch):
     assert show(tracker, depth)
     with monkeypatch.context() as patch:
         patch.setattr(
-            track_module, "fit_hand", lambda *_: replace(truth, position=np.full(3, np.nan))
+            pose_module, "fit_hand", lambda *_: replace(truth, position=np.full(3, np.nan))
         )
         assert tracker.track(depth, LENS, 0.2) == []
     (hand,) = show(tracker, depth, start=0.23)
@@ -208,7 +206,10 @@ def test_bad_options_are_refused_with_the_valid_choices(options, named):
 
 
 def test_tracking_on_a_cpu_imports_neither_torch_nor_the_simulator():
-    program = "import json, sys, ipnet_ros; ipnet_ros.HandTracker(device='cpu'); print(json.dumps(list(sys.modules)))"
+    program = (
+        "import json, sys, ipnet_ros; ipnet_ros.HandTracker(device='cpu'); "
+        "print(json.dumps(list(sys.modules)))"
+    )
     modules = json.loads(
         subprocess.run([sys.executable, "-c", program], capture_output=True, check=True).stdout
     )

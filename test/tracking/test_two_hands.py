@@ -1,12 +1,15 @@
 """The shipped weights on hands that touch, against the simulator's truth."""
 
+from dataclasses import replace
 from functools import cache
 
+import numpy as np
 import pytest
 from support.scenes import mean_distance
 
-from ipnet_ros import HandTracker
+from ipnet_ros import HandTracker, Intrinsics
 from ipnet_ros.simulation.sequence import Sequence
+from ipnet_ros.tracking.config import CONFIG
 
 CLASP = Sequence(0, "clasp")
 
@@ -49,33 +52,37 @@ def test_the_default_finds_both_hands_of_a_clasp_in_which_ipnet_sees_one():
     assert len(alone) == 1 and len(helped) == 2 and max(misses) < 0.02
 
 
-def test_a_hand_that_is_lost_in_a_clasp_is_sought_and_found_again():
+def test_a_hand_that_is_lost_in_a_clasp_is_found_again():
     tracker = HandTracker(device="cpu")
-    list(play(tracker, [37] * 8))
     depth, lens = clasp_frame(37).depth, CLASP.intrinsics
-    del tracker._tracks._tracks[1]
-    with pytest.MonkeyPatch.context() as patch:
-        run = tracker.estimator.second_network.run
-        patch.setattr(
-            tracker.estimator.second_network,
-            "run",
-            lambda x: run(x) | {"presence": -abs(run(x)["presence"])},
-        )
-        assert [len(tracker.track(depth, lens, 0.6 + n / 30)) for n in range(6)] == [1] * 6
-    assert [len(tracker.track(depth, lens, 0.8 + n / 30)) for n in range(8)][-1] == 2
+    alone = replace(CLASP, sides=CLASP.sides[:1]).frame(37 / 15).depth
+    frames = [depth] * 8 + [alone] * 10 + [depth] * 16
+    counts = [len(tracker.track(frame, lens, n / 30)) for n, frame in enumerate(frames)]
+    assert (counts[7], counts[17], counts[-1]) == (2, 1, 2)
 
 
-@pytest.mark.parametrize(("max_hands", "looks"), [(2, 1), (1, 0)])
-def test_a_lone_hand_costs_one_look_for_a_second_if_there_is_room_for_it(
-    monkeypatch, max_hands, looks
-):
-    tracker, sequence = HandTracker(device="cpu", max_hands=max_hands), Sequence(1, "wave")
+def test_a_lone_hand_seldom_costs_a_run_of_the_slow_network(monkeypatch):
+    tracker, sequence = HandTracker(device="cpu"), Sequence(1, "wave")
+    frames = [sequence.frame(n / 30).depth for n in range(20)]
+    for n in range(5):
+        tracker.track(frames[n], sequence.intrinsics, n / 30)
     runs = count_runs(tracker.estimator.second_network, monkeypatch)
-    counts = [
-        len(tracker.track(sequence.frame(n / 30).depth, sequence.intrinsics, n / 30))
-        for n in range(12)
-    ]
-    assert counts[4:] == [1] * 8 and len(runs) == looks
+    counts = [len(tracker.track(frames[n], sequence.intrinsics, n / 30)) for n in range(5, 20)]
+    assert counts == [1] * 15 and len(runs) <= 2
+
+
+@pytest.mark.parametrize("options", [{}, {"object": "mug"}, {"estimator": "keypoint_transformer"}])
+def test_no_frame_takes_more_network_runs_than_its_budget(monkeypatch, options):
+    tracker = HandTracker(device="cpu", **options)
+    networks = filter(None, [tracker.estimator.network, tracker.estimator.second_network])
+    runs = [count_runs(network, monkeypatch) for network in networks]
+    # Three clasps side by side hold more hands than one frame may read.
+    depth = np.hstack([clasp_frame(37).depth[:, 160:480]] * 3)
+    crops = []
+    for n in range(6):
+        tracker.track(depth, Intrinsics(600, 600, 480, 240), n / 30)
+        crops.append(sum(len(batch) for batches in runs for batch in batches))
+    assert 4 < np.diff(crops, prepend=0).max() <= 2 * CONFIG.runs_per_hand
 
 
 def test_with_an_object_ipnet_reads_the_joints_unless_the_other_is_asked_for_by_name():
