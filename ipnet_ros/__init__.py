@@ -21,7 +21,7 @@ os.environ.setdefault("RS2_RUM_CLOUD_ENABLED", "0")
 # Lets a checkout find the generated ipnet_ros.msg.
 __path__ = extend_path(__path__, __name__)
 
-__version__ = "0.1.0"
+__version__ = "0.3.0"
 __all__ = ["Error", "Hand", "HandTracker", "Intrinsics", "load_transforms"]
 
 # Resolved on first use, so that a subscriber's `import ipnet_ros.msg` loads no numerical library.

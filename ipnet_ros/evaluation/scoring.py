@@ -67,7 +67,7 @@ def scene_count(count: int, version: int) -> int:
 def score_suite(
     tracker: HandTracker, count: int, version: int, advance: Callable[[], None] = lambda: None
 ) -> dict[str, Figures]:
-    """The figures of each row, and then of version 1's free rows, its holding rows, and all rows."""
+    """The figures of each row, then of version 1's free rows, its holding rows, and all rows."""
     rows = {
         name: measure(tracker, row, advance) for name, row in suite_rows(count, version).items()
     }

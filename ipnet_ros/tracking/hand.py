@@ -78,7 +78,7 @@ class Hand:
 
     @cached_property
     def grasp_pose(self) -> np.ndarray:
-        """4x4, for a parallel gripper: x towards the object, y from the thumb to the index finger."""
+        """4 x 4, for a parallel gripper: x towards the object, y from thumb to index finger."""
         return measures.grasp_pose(self.state)
 
     @cached_property

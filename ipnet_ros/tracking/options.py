@@ -17,7 +17,8 @@ class TrackerOptions:
     )
     estimator: str = option(
         "auto",
-        "The pose network; auto is IPNet, helped by the other where hands touch or an object is named.",
+        "The pose network; auto is IPNet, helped by the other where hands touch or an object is "
+        "named.",
         choices=("auto", "ipnet", "keypoint_transformer"),
     )
     object: str = option(
@@ -33,7 +34,7 @@ class TrackerOptions:
         "any", "Report only this side, once it is sure.", choices=("any", "left", "right")
     )
     workspace: tuple[float, ...] = option(
-        (), "Follow hands in this camera-frame box only: min x, y, z, max x, y, z."
+        (), "Follow hands only in this box, in their frame: min x, y, z, max x, y, z."
     )
     excluded: tuple[float, ...] = option(
         (), "Ignore hands in these boxes, six numbers each, like the workspace."
@@ -41,9 +42,8 @@ class TrackerOptions:
 
     def __post_init__(self) -> None:
         for definition in fields(self):
-            object.__setattr__(
-                self, definition.name, checked_value(definition, getattr(self, definition.name))
-            )
+            value = checked_value(definition, getattr(self, definition.name))
+            object.__setattr__(self, definition.name, value)
         for name in ("workspace", "excluded"):
             object.__setattr__(self, name, _checked_boxes(name, getattr(self, name)))
         if self.object:
@@ -52,7 +52,8 @@ class TrackerOptions:
             load_object(self.object)
             if self.estimator == "ipnet":
                 raise OptionError(
-                    "IPNet sees no objects; with object, estimator must be auto or keypoint_transformer"
+                    "IPNet sees no objects; with object, estimator must be auto or "
+                    "keypoint_transformer"
                 )
         if len(self.workspace) > 6:
             raise OptionError(f"workspace is one box of 6 numbers, not {len(self.workspace)}")
@@ -68,9 +69,8 @@ class TrackerOptions:
 
     def allows(self, centre: np.ndarray) -> bool:
         """Whether a hand with this centre is one to follow."""
-        return (not self.workspace or _in_any(self.workspace, centre)) and not _in_any(
-            self.excluded, centre
-        )
+        is_in_workspace = not self.workspace or _in_any(self.workspace, centre)
+        return is_in_workspace and not _in_any(self.excluded, centre)
 
 
 def _checked_boxes(name: str, values: tuple[Any, ...]) -> tuple[float, ...]:

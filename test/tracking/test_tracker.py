@@ -129,7 +129,9 @@ def test_a_hand_half_out_of_view_is_right_and_owns_up(tracker):
     depth, (truth,) = still()
     (whole,) = show(tracker, depth)
     edge = round(LENS.project(truth.joints[9])[0])
-    (half,) = show(tracker, depth[:, edge:], replace(LENS, cx=LENS.cx - edge, width=640 - edge), start=0.2)
+    (half,) = show(
+        tracker, depth[:, edge:], replace(LENS, cx=LENS.cx - edge, width=640 - edge), start=0.2
+    )
     assert error(half, truth) < 0.03
     assert half.joint_errors[17:].mean() > 1.5 * whole.joint_errors[17:].mean()
 

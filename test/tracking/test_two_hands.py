@@ -5,11 +5,14 @@ from functools import cache
 
 import numpy as np
 import pytest
+from scipy.spatial import KDTree
 from support.scenes import mean_distance
 
 from ipnet_ros import HandTracker, Intrinsics
+from ipnet_ros.runtime.weights import read_weights, write_weights
 from ipnet_ros.simulation.sequence import Sequence
 from ipnet_ros.tracking.config import CONFIG
+from ipnet_ros.tracking.estimator_choice import weights_path
 
 CLASP = Sequence(0, "clasp")
 
@@ -28,6 +31,13 @@ def play(tracker, numbers):
             hands,
             [mean_distance(hands[t.side].joints, t.joints) for t in truths if t.side in hands],
         )
+
+
+def without_the_second_hand(depth, hands):
+    pixels = np.dstack(np.indices(depth.shape)[::-1])
+    points = CLASP.intrinsics.unproject(pixels, depth / 1000)
+    distances, _ = KDTree(hands[1].vertices).query(points, distance_upper_bound=0.012)
+    return depth * np.isinf(distances)
 
 
 def count_runs(network, monkeypatch):
@@ -55,7 +65,7 @@ def test_the_default_finds_both_hands_of_a_clasp_in_which_ipnet_sees_one():
 def test_a_hand_that_is_lost_in_a_clasp_is_found_again():
     tracker = HandTracker(device="cpu")
     depth, lens = clasp_frame(37).depth, CLASP.intrinsics
-    alone = replace(CLASP, sides=CLASP.sides[:1]).frame(37 / 15).depth
+    alone = without_the_second_hand(*clasp_frame(37))
     frames = [depth] * 8 + [alone] * 10 + [depth] * 16
     counts = [len(tracker.track(frame, lens, n / 30)) for n, frame in enumerate(frames)]
     assert (counts[7], counts[17], counts[-1]) == (2, 1, 2)
@@ -96,3 +106,11 @@ def test_with_an_object_ipnet_reads_the_joints_unless_the_other_is_asked_for_by_
     assert helped < alone
     assert trackers[0].provenance["second_weights"]["kind"] == "ipnet"
     assert trackers[1].provenance["second_weights"] is None
+
+
+def test_ipnet_weights_of_ones_own_keep_their_role_when_an_object_is_named(tmp_path):
+    shipped = read_weights(weights_path("", "ipnet"))
+    write_weights(tmp_path / "own", replace(shipped, info=replace(shipped.info, samples_seen=7)))
+    tracker = HandTracker(weights=str(tmp_path / "own"), object="mug", device="cpu")
+    *_, (hands, _) = play(tracker, range(10, 15))
+    assert len(hands) == 2 and tracker.provenance["second_weights"]["samples_seen"] == 7
