@@ -9,7 +9,9 @@ from ipnet_ros.hand.skeleton import are_one_hand
 from ipnet_ros.runtime import Network
 
 _TOUCHING_M = 0.13  # between two hands' centres
+# Mean expected joint errors.
 _WELL_READ_M = 0.015
+_UNREADABLE_M = 0.035
 
 
 class CascadeEstimator:
@@ -29,10 +31,14 @@ class CascadeEstimator:
     ) -> list[Hypothesis]:
         hypotheses = self._fast.estimate(frame, proposals, budget)
         for pair in close_pairs(proposals, _TOUCHING_M):
-            nearby = [each for each in hypotheses if each.presence > 0 and _is_near(each, pair)]
+            nearby = [each for each in hypotheses if _may_be_a_hand(each) and _is_near(each, pair)]
             if nearby and not _are_two_clear_hands(nearby):
                 hypotheses = hypotheses + self._slow.estimate(frame, list(pair), budget)
         return hypotheses
+
+
+def _may_be_a_hand(hypothesis: Hypothesis) -> bool:
+    return hypothesis.presence > 0 and hypothesis.error < _UNREADABLE_M
 
 
 def _is_near(hypothesis: Hypothesis, pair: tuple[Proposal, Proposal]) -> bool:

@@ -66,11 +66,7 @@ class Proposer:
         for detection in camera.heat_map.detections(CONFIG.detection_threshold):
             place = detection.proposal
             is_queued = any(_are_near(place, each) for each in camera.waiting)
-            # If the detector sees the other side there, that may be a second hand.
-            is_tracked = any(
-                _are_near(place, each) and place.side == each.side for each in well_tracked
-            )
-            if is_queued or is_tracked or _tries_at(detection, camera) >= _MOST_TRIES:
+            if is_queued or not _is_worth_reading(detection, camera, well_tracked):
                 continue
             if self._allows(camera.to_world(place.centre)):
                 camera.waiting.append(place)
@@ -79,14 +75,16 @@ class Proposer:
                 break
 
 
-def _tries_at(detection: Detection, camera: Camera) -> int:
-    """How often this place was read of late, while the detector thought about as much of it."""
-    centre = detection.proposal.centre
-    return sum(
-        math.dist(centre, earlier.proposal.centre) < CONFIG.duplicate_distance / 2
-        and detection.logit < earlier.logit + _LOGIT_NOISE
-        for _, earlier in camera.tried
-    )
+def _is_worth_reading(detection: Detection, camera: Camera, well_tracked: list[Proposal]) -> bool:
+    """Whether a reading could find something new there."""
+    place = detection.proposal
+    earlier = [each for _, each in camera.tried if _are_near(place, each.proposal)]
+    sides_there = [each.side for each in well_tracked if _are_near(place, each)]
+    if sides_there:
+        # The other side at a tracked hand may be a second hand, though mostly it is a mistake.
+        return place.side not in sides_there and not earlier
+    fruitless_tries = sum(detection.logit < each.logit + _LOGIT_NOISE for each in earlier)
+    return fruitless_tries < _MOST_TRIES
 
 
 def _is_search_due(frame: DepthFrame, camera: Camera, tracks: list[Track], cameras: int) -> bool:
