@@ -18,17 +18,20 @@ import typer
 from ipnet_ros import Hand, HandTracker, Intrinsics
 from ipnet_ros.cli.options import AsJson, print_figures
 from ipnet_ros.evaluation.scoring import match
+from ipnet_ros.evaluation.staging import is_in_the_image, suite_camera, suite_viewpoint
 from ipnet_ros.evaluation.suite import SENSORS
 from ipnet_ros.extrinsics.camera_to_camera import check_camera_fit, fit_camera
 from ipnet_ros.extrinsics.camera_to_robot import ToolPositions, fit_robot
 from ipnet_ros.extrinsics.hand_path import CalibrationError, HandPaths, hand_paths
 from ipnet_ros.geometry.rotations import degrees_between
-from ipnet_ros.geometry.transforms import inverted, transform_points
+from ipnet_ros.geometry.transforms import inverted, rigid_transform, transform_points
+from ipnet_ros.geometry.vectors import unit
 from ipnet_ros.hand.measures import grasp_pose
-from ipnet_ros.hand.skeleton import PALM
+from ipnet_ros.hand.skeleton import PALM, SIDES
 from ipnet_ros.outputs.processing import track_frames
 from ipnet_ros.simulation.motion.cameras import in_an_arc, swinging
 from ipnet_ros.simulation.rig import RigCamera, RigFrame, film
+from ipnet_ros.simulation.scenes.random_scenes import random_scene
 from ipnet_ros.simulation.sequence import Sequence
 from ipnet_ros.sources.opening import open_recording
 from ipnet_ros.sources.options import ReadOptions
@@ -80,21 +83,61 @@ def error_mm(frame: RigFrame, hands: list[Hand]) -> float:
 
 def holding(tracker: HandTracker) -> dict[str, float]:
     """Two cameras at right angles against each of them alone, for a hand that turns a can."""
-    single, together = [], []
+    alone, together = [], []
     for seed, sensor in people(8):
         cameras = cameras_in_an_arc(2, sensor=sensor, fps=15)
         frames = list(film(Sequence(seed, "grasp"), cameras, seconds=4))
         together += [error_mm(*each) for each in follow(tracker, frames)]
         for camera in cameras:
             own = [frame for frame in frames if frame.camera == camera.name]
-            single += [error_mm(*each) for each in follow(tracker, own)]
+            alone += [error_mm(*each) for each in follow(tracker, own)]
+    return compare_errors(alone, together)
+
+
+def compare_errors(alone: list[float], together: list[float]) -> dict[str, float]:
     return {
-        "one_error_mm": np.nanmean(single),
+        "one_error_mm": np.nanmean(alone),
         "two_error_mm": np.nanmean(together),
-        "error_removed": 1 - np.nanmean(together) / np.nanmean(single),
-        "one_found": np.isfinite(single).mean(),
+        "error_removed": 1 - np.nanmean(together) / np.nanmean(alone),
+        "one_found": np.isfinite(alone).mean(),
         "two_found": np.isfinite(together).mean(),
     }
+
+
+def grasps(tracker: HandTracker) -> dict[str, float]:
+    """As `holding`, for still hands that hold all kinds of things and are seen from any side."""
+    alone, together = [], []
+    for seed, sensor in people(60):
+        frames = grasp_from_two_sides(np.random.default_rng(seed), sensor)
+        together += [error_mm(*each) for each in follow(tracker, frames)]
+        for own in (frames[::2], frames[1::2]):
+            alone += [error_mm(*each) for each in follow(tracker, own)]
+    return compare_errors(alone, together)
+
+
+def grasp_from_two_sides(rng: np.random.Generator, sensor: str) -> list[RigFrame]:
+    """Frames of two cameras in turn, 80 to 100 degrees apart, that each see half the hand."""
+    camera = suite_camera(rng, sensor)
+    lens = camera.intrinsics
+    while True:
+        scene = random_scene(rng, SIDES[rng.integers(2)], holding=True, clutter=True, reserved=True)
+        hand = scene.arms[0].hand
+        centre = hand.joints.mean(axis=0)
+        views = [suite_viewpoint(rng, scene, centre) for _ in range(2)]
+        first_ray, second_ray = (unit(view.position - centre) for view in views)
+        is_right_angle = abs(first_ray @ second_ray) < np.cos(np.radians(80))
+        if is_right_angle and all(is_in_the_image(lens, v.to_camera(hand.joints)) for v in views):
+            renderings = [camera.render(scene, view) for view in views]
+            if min(rendering.visible[0] for rendering in renderings) >= 0.5:
+                break
+
+    frames = []
+    for stamp in np.arange(7) / 15:
+        for name, view, rendering in zip("ab", views, renderings, strict=True):
+            pose = rigid_transform(view.world_from_camera, view.position)
+            depth = camera.capture(rendering, rng)
+            frames.append(RigFrame(name, stamp, depth, lens, pose, (hand,)))
+    return frames
 
 
 def blocked(tracker: HandTracker) -> dict[str, float]:
@@ -239,7 +282,7 @@ def recorded(folders: list[Path]) -> dict[str, dict[str, object]]:
 
 MEASUREMENTS = {
     each.__name__: each
-    for each in (holding, blocked, moving, cost, camera_to_camera, camera_to_robot)
+    for each in (holding, grasps, blocked, moving, cost, camera_to_camera, camera_to_robot)
 }
 
 

@@ -23,6 +23,7 @@ class Camera:
 
     stamp: float = math.nan  # of its latest frame, on its own clock
     time: float = -math.inf  # of that frame, on the tracker's clock
+    went_back_at: float = -math.inf  # when its stamps last did, on the tracker's clock
     period: float = NOMINAL_PERIOD_S  # the usual time between its frames
 
     searched_at: float = -math.inf

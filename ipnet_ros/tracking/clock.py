@@ -17,10 +17,11 @@ class Clock:
         self.now = 0.0  # the time of the newest frame from any camera
         self._newest_stamp = math.nan
 
-    def breaks_at(self, camera: Camera, stamp: float, has_other_cameras: bool) -> bool:
-        """Whether this stamp ends all tracks: it leaps ahead, or the only camera's goes back."""
+    def breaks_at(self, camera: Camera, stamp: float, others: list[Camera]) -> bool:
+        """Whether this stamp ends all tracks: it leaps ahead, or every camera's goes back."""
         leaps_ahead = stamp - self._newest_stamp > LONGEST_GAP_S
-        return leaps_ahead or (stamp < camera.stamp and not has_other_cameras)
+        others_went_back = all(self.now - each.went_back_at < LONGEST_GAP_S for each in others)
+        return leaps_ahead or (stamp < camera.stamp and others_went_back)
 
     def advance(self, camera: Camera, stamp: float) -> None:
         """Sets the camera's time from its new stamp."""
@@ -38,6 +39,8 @@ class Clock:
         if math.isfinite(camera.time):
             interval = min(time - camera.time, 2 * camera.period)  # A stall is no change of rate.
             camera.period += _PERIOD_GAIN * (interval - camera.period)
+        if stamp < camera.stamp:
+            camera.went_back_at = time
         camera.stamp = stamp
         camera.time = time
         if not lag > 0:

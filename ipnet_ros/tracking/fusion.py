@@ -6,6 +6,9 @@ import numpy as np
 
 from ipnet_ros.tracking.config import CONFIG
 
+# Gaussian errors would call for 2. A hidden joint is now and then far off, so it counts for less.
+_WEIGHT_POWER = 4
+
 
 class View(NamedTuple):
     """One camera's latest reading of a hand, in the world frame."""
@@ -28,20 +31,21 @@ def fuse(views: list[View], time: float, velocity: np.ndarray) -> tuple[np.ndarr
     # An older view is carried forward by the velocity, which is itself uncertain.
     errors = np.array([view.errors for view in views])
     errors += np.linalg.norm(travels, axis=1, keepdims=True) / 2
-    precisions = errors**-2 * _are_inliers(joints, errors)[:, None]
+    weights = errors**-_WEIGHT_POWER * _are_inliers(joints, errors)[:, None]
+    weights /= weights.sum(axis=0)
 
     # Each view knows a joint's place across its line of sight better than along it.
     rays = np.array([view.line_of_sight for view in views])
     along = rays[:, :, None] * rays[:, None, :]
     shapes = np.eye(3) - (1 - CONFIG.depth_error_ratio**-2) * along
-    information = np.tensordot(precisions, shapes, (0, 0))
-    pulls = (precisions[..., None] * (joints @ shapes)).sum(axis=0)
+    information = (weights.T @ shapes.reshape(-1, 9)).reshape(-1, 3, 3)
+    pulls = (weights[..., None] * (joints @ shapes)).sum(axis=0)
     fused = np.linalg.solve(information, pulls[..., None])[..., 0]
 
     # Views share their biases, so the estimate is no better than they agree with it.
-    total = precisions.sum(axis=0)
-    scatter = (precisions * np.linalg.norm(joints - fused, axis=2)).sum(axis=0) / total
-    return fused, np.maximum(total**-0.5, scatter / 2)
+    if_independent = np.linalg.norm(weights * errors, axis=0)
+    scatter = (weights * np.linalg.norm(joints - fused, axis=2)).sum(axis=0)
+    return fused, np.maximum(if_independent, scatter / 2)
 
 
 def _are_inliers(joints: np.ndarray, errors: np.ndarray) -> np.ndarray:

@@ -48,8 +48,8 @@ class TrackSet:
     def camera_at(self, name: str, stamp: float) -> Camera:
         """The named camera, with its time set by a new stamp. A break in time resets the set."""
         camera = self.cameras.get(name, Camera(name))
-        has_others = any(other is not camera for other in self._live_cameras())
-        if self._clock.breaks_at(camera, stamp, has_others):
+        others = [other for other in self._live_cameras() if other is not camera]
+        if self._clock.breaks_at(camera, stamp, others):
             self.reset()
             camera = Camera(name)
         self.cameras[name] = camera

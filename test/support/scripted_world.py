@@ -25,7 +25,7 @@ BLANK = DepthFrame(np.zeros((100, 200), np.uint16), Intrinsics(50, 50, 100, 50))
 class Thing:
     x: float
     side: str = "right"
-    presence: float = 12.0
+    presence: float = 8.0
     side_log_odds: float = 5.0
     error: float = 0.008
     logit: float = 1.5  # the detector's

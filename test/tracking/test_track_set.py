@@ -235,6 +235,14 @@ def test_a_camera_that_restarts_its_clock_ends_no_track_and_counts_again():
     assert ids(after) == ids(before) and places(after) == [0.02]
 
 
+def test_time_that_goes_back_for_every_camera_ends_the_tracks():
+    world = World(Thing(0))
+    world.now = 100.0
+    *_, before = show_each(world, "ab", 10)
+    *_, after = show_each(world, "ab", 5, clocks={"a": -100, "b": -100})
+    assert len(after) == 1 and ids(after) != ids(before)
+
+
 def test_a_stalled_cameras_hand_is_not_repeated_by_the_others_frames():
     world = World(Thing(0))
     show_each(world, "ab", 10)
