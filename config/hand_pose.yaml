@@ -56,7 +56,7 @@
     mano_path: ""
     # Report only this side, once it is sure.
     side: "any"
-    # Follow hands in this camera-frame box only: min x, y, z, max x, y, z.
+    # Follow hands only in this box, in their frame: min x, y, z, max x, y, z.
     # workspace: [-0.4, -0.3, 0.2, 0.4, 0.3, 1.0]
     # Ignore hands in these boxes, six numbers each, like the workspace.
     # excluded: [-0.4, -0.3, 0.2, 0.4, 0.3, 1.0]
