@@ -287,7 +287,7 @@ def _surroundings(
     table_height = None
     if at_table:
         table_height = height_under(rng, list(pair))
-        parts.append(table(rng, table_height, list(pair), reserved, varied=True))
+        parts.append(table(rng, table_height, pair, reserved, varied=True, workshop=not reserved))
     if clutter:
         parts.append(room(rng, list(pair)))
     return np.vstack(parts), table_height

@@ -39,10 +39,12 @@ def table(
     arms: Sequence[Arm],
     reserved: bool = False,
     varied: bool = False,
+    workshop: bool = True,
 ) -> np.ndarray:
     """A table before the person, with things on it that touch no arm.
 
-    `varied` adds what the evaluation suite's first version lacks, such as scanned objects.
+    `varied` adds what the evaluation suite's first version lacks, such as scanned objects. Without
+    `workshop` it adds only what the two-hand suite has: no tripods, cloth or cables.
     """
     near, half_depth, half_width = rng.uniform((0.13, 0.25, 0.4), (0.3, 0.55, 0.9)).tolist()
     count = rng.integers(12)
@@ -55,8 +57,10 @@ def table(
 
     x, y, yaw = rng.uniform((near + 0.1, -0.5, 0), (near + 0.6, 0.5, _FULL_TURN)).tolist()
     large_thing = rng.random()
-    if varied and rng.random() < (0.2 if arms else 0.6):
+    if varied and workshop and rng.random() < (0.2 if arms else 0.6):
         things.append(_workshop_thing(rng, x, y, height, yaw))
+    elif varied and not workshop and rng.random() < 0.1:
+        things.append(_robot_hand_over(rng, x, y, height, yaw))
     elif large_thing < 0.12:
         gripper = objects.gripper(rng)
         axes = random_rotation(rng)
@@ -76,16 +80,22 @@ def _workshop_thing(
     """A robot hand, a camera on its stand, a heap of cloth, or cables."""
     kind = rng.random()
     if kind < 0.25:
-        hand = robot_hand(int(rng.integers(ROBOT_HANDS)))
-        pitch, roll = rng.normal(0.2, 0.7), rng.uniform(-math.pi, math.pi)
-        pointing = turn(2, yaw) @ turn(1, pitch) @ turn(0, roll)
-        return moved(hand, pointing, (x, y, height + rng.uniform(0.12, 0.4)))
+        return _robot_hand_over(rng, x, y, height, yaw)
     if kind < 0.55:
         return objects.standing(objects.camera_on_a_stand(rng), x, y, height, yaw)
     if kind < 0.85:
         return moved(objects.cloth(rng), turn(2, yaw), (x, y, height))
     start = np.array([x, y, height + 0.02])
     return np.vstack([cable(rng, start, start + rng.normal(0, (0.2, 0.2, 0.01))) for _ in range(3)])
+
+
+def _robot_hand_over(
+    rng: np.random.Generator, x: float, y: float, height: float, yaw: float
+) -> np.ndarray:
+    hand = robot_hand(int(rng.integers(ROBOT_HANDS)))
+    pitch, roll = rng.normal(0.2, 0.7), rng.uniform(-math.pi, math.pi)
+    pointing = turn(2, yaw) @ turn(1, pitch) @ turn(0, roll)
+    return moved(hand, pointing, (x, y, height + rng.uniform(0.12, 0.4)))
 
 
 def room(rng: np.random.Generator, arms: Sequence[Arm]) -> np.ndarray:

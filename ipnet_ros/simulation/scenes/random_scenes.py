@@ -56,8 +56,10 @@ def random_scene(
         return arm.posed((showy_pose if is_showy else random_pose)(rng, rest_joints(arm)))
 
     arms = _held_out_arms(rng, side, pose, at_table, reserved, varied)
+    # The suite's first version is fixed, and draws its body before the table's height.
+    body_number = None if varied else int(rng.integers(BODIES))
     table_height = height_under(rng, arms) if at_table else None
-    return _furnished(rng, arms, table_height, clutter, reserved, varied)
+    return _furnished(rng, arms, table_height, clutter, reserved, varied, body_number)
 
 
 def sign_scene(rng: np.random.Generator, reserved: bool) -> Scene:
@@ -174,9 +176,10 @@ def _furnished(
     has_room: bool,
     reserved: bool,
     varied: bool = True,
+    body_number: int | None = None,
 ) -> Scene:
     """The scene of these arms, with a body for them, and a table and a room if asked."""
-    parts = [body(int(rng.integers(BODIES)))]
+    parts = [body(int(rng.integers(BODIES)) if body_number is None else body_number)]
     if len(arms) == 1:
         parts.append(tucked_arm(opposite(arms[0].hand.side)))
     if table_height is not None:
