@@ -25,6 +25,7 @@ if(NOT IPNET_ROS_MESSAGES_ONLY)
     install(PROGRAMS scripts/run DESTINATION lib/${PROJECT_NAME} RENAME ${program})
   endforeach()
   install(PROGRAMS scripts/install_dependencies DESTINATION lib/${PROJECT_NAME})
+  install(FILES LICENSE DESTINATION share/${PROJECT_NAME})
   install(DIRECTORY config launch requirements DESTINATION share/${PROJECT_NAME} PATTERN "__pycache__" EXCLUDE)
 endif()
 

@@ -6,6 +6,10 @@
   <description>Hand tracking from a depth camera</description>
   <maintainer email="maintainers@example.invalid">The ipnet_ros project</maintainer>
   <license>Apache-2.0</license>
+  <!-- The meshes of objects and robots in ipnet_ros/assets. -->
+  <license>CC-BY-4.0</license>
+  <license>BSD-2-Clause</license>
+  <license>BSD-3-Clause</license>
 
   <buildtool_depend>ament_cmake</buildtool_depend>
   <buildtool_depend>ament_cmake_python</buildtool_depend>

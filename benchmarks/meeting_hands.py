@@ -1,4 +1,7 @@
-"""Tracks two hands that meet and part again, with each estimator. Figures are of the frames in which they are close."""
+"""Tracks two hands that meet and part again, with each estimator.
+
+Figures are of the frames in which they are close.
+"""
 
 import time
 from collections import defaultdict
@@ -37,14 +40,13 @@ def play(tracker: HandTracker, sequence: Sequence, frames: list, samples: dict[s
             for hand, truth in zip(match_each(hands, truths), truths, strict=True):
                 samples["found"].append(hand is not None)
                 if hand is not None:
-                    samples["error_mm"].append(
-                        1000 * np.linalg.norm(hand.joints - truth.joints, axis=1).mean()
-                    )
+                    error_m = np.linalg.norm(hand.joints - truth.joints, axis=1).mean()
+                    samples["error_mm"].append(1000 * error_m)
     samples["ids_kept"].append(len(ids) == 2)
 
 
 def main(sequences: int = 12, as_json: AsJson = False) -> None:
-    """Every third sequence passes the mustard bottle on, and only those are shown to a tracker that is told of it."""
+    """Every third sequence passes a bottle on. A tracker that is told of it sees only those."""
     trackers = {name: HandTracker(device="cpu", **options) for name, options in OPTIONS.items()}
     samples: dict[str, dict[str, list]] = {name: defaultdict(list) for name in trackers}
     for seed in range(sequences):

@@ -45,9 +45,9 @@ def _pairs(
 
 
 def _steadiness(tracker: HandTracker, sensor: str) -> Figures:
-    joints = np.array(
-        [hand.joints for hand, _ in _pairs(tracker, "still", sensor, 120)[_SETTLE_FRAMES:]]
-    )
+    """The standard deviation of a still hand's palm and fingertips."""
+    settled = _pairs(tracker, "still", sensor, 120)[_SETTLE_FRAMES:]
+    joints = np.array([hand.joints for hand, _ in settled])
     if len(joints) < 2:
         return {}
     palm = np.linalg.norm(joints[:, PALM].mean(axis=1).std(axis=0))
@@ -97,10 +97,10 @@ def _endurance(tracker: HandTracker, sensor: str, seconds: float) -> Figures:
     pairs = _pairs(tracker, "gestures", sensor, count)
     if not pairs:
         return {"found": 0.0}
+    errors = [np.linalg.norm(hand.joints - truth.joints, axis=1) for hand, truth in pairs]
     return {
         "found": len(pairs) / count,
-        "error_mm": 1000
-        * float(np.mean([np.linalg.norm(h.joints - t.joints, axis=1) for h, t in pairs])),
+        "error_mm": 1000 * float(np.mean(errors)),
         "ids": len({hand.track_id for hand, _ in pairs}),
         "wrong_side_frames": sum(hand.side != truth.side for hand, truth in pairs),
         "flipped_frames": sum(

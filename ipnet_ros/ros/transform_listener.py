@@ -12,9 +12,8 @@ from ipnet_ros.cdr import typestore
 from ipnet_ros.geometry.transform_buffer import TransformBuffer
 
 _STATIC = QoSProfile(depth=100, durability=DurabilityPolicy.TRANSIENT_LOCAL)
-_DYNAMIC = QoSProfile(
-    depth=100, reliability=ReliabilityPolicy.BEST_EFFORT
-)  # Matches any publisher.
+# Best effort matches any publisher.
+_DYNAMIC = QoSProfile(depth=100, reliability=ReliabilityPolicy.BEST_EFFORT)
 
 
 class TransformListener:
@@ -30,9 +29,9 @@ class TransformListener:
         self._node = node
         self._buffer = buffer
         self._on_change = on_change
-        topics = (
-            {"/tf_static": _STATIC} if static_only else {"/tf_static": _STATIC, "/tf": _DYNAMIC}
-        )
+        topics = {"/tf_static": _STATIC}
+        if not static_only:
+            topics["/tf"] = _DYNAMIC
         # Raw, as rclpy's own conversion is slow, and a robot sends hundreds of messages a second.
         self._subscriptions = [
             node.create_subscription(
