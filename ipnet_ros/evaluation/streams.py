@@ -73,7 +73,7 @@ def _fast_turns(tracker: HandTracker, sensor: str) -> Figures:
 
 
 def _coming_and_going(tracker: HandTracker, sensor: str) -> Figures:
-    """Frames until the right number of hands is reported, counting the one that shows the change."""
+    """Frames until the right number of hands is reported, counting the first with the change."""
     empty = Sequence(_SEED, "empty", sensor=sensor)
     one, two = (Sequence(_SEED, "wave", sides, sensor) for sides in (("right",), ("right", "left")))
     tracker.reset()

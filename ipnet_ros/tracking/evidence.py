@@ -33,7 +33,11 @@ class Evidence:
         return "right" if self.right > 0 else "left"
 
     def add_side(self, measurement: Measurement) -> None:
-        """A view can raise the log odds to about three times its own, and can always lower them."""
+        """Takes in a vote on the side.
+
+        Equal votes add up to no more than a forgetting sum of them would. Unlike in such a sum, a
+        weak vote takes nothing from the strong ones before it.
+        """
         vote = _clipped(measurement.right_log_odds, _STRONGEST)
         # The thumb tells the sides apart, and may be what lies outside the image.
         if measurement.share_in_view < 1:
@@ -50,7 +54,7 @@ class Evidence:
         self.side_is_sure = has_passed or (self.side_is_sure and not has_turned)
 
     def add_reading(self, measurement: Measurement, reading: Hypothesis) -> None:
-        """Takes in a reading, and the detector's last opinion, as only that network sees the arm."""
+        """Takes in a reading, with the detector's last opinion: only that network sees the arm."""
         if math.isclose(measurement.camera.searched_at, measurement.time):
             self._detector_logit = (self._detector_logit + measurement.detector_logit()) / 2
         frame = (

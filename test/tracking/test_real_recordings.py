@@ -1,4 +1,7 @@
-"""The shipped weights on real sensors. The recordings may not be redistributed, so these skip without them."""
+"""The shipped weights on real sensors.
+
+The recordings may not be redistributed, so these tests skip without them.
+"""
 
 import json
 import subprocess

@@ -14,14 +14,13 @@ def compiled():
 tracker, frames = HandTracker(device="cpu"), np.load(sys.argv[1], mmap_mode="r")
 before = compiled()
 for number, depth in enumerate(frames):
-    hands = tracker.track(depth if number % 2 else depth / 1000, Intrinsics(300, 300, 160, 120), number / 30)
+    depth = depth if number % 2 else depth / 1000
+    hands = tracker.track(depth, Intrinsics(300, 300, 160, 120), number / 30)
 print(len([(hand.rotations, hand.mesh) for hand in hands]), compiled() - before)
 """
 
 
 def test_tracking_compiles_nothing_after_the_constructor(tmp_path):
     clip = render_clip(tmp_path, (320, 240), 2)
-    assert (
-        subprocess.check_output([sys.executable, "-c", PROGRAM, clip.path], text=True).strip()
-        == "2 set()"
-    )
+    printed = subprocess.check_output([sys.executable, "-c", PROGRAM, clip.path], text=True)
+    assert printed.strip() == "2 set()"
