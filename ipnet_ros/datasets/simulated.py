@@ -17,7 +17,12 @@ from ipnet_ros.simulation.kinds import SCENE_KINDS
 from ipnet_ros.simulation.scenes.scene import Scene, Viewpoint
 from ipnet_ros.simulation.scenes.solids import maps_of
 from ipnet_ros.simulation.scenes.viewpoints import random_viewpoint
-from ipnet_ros.simulation.sensors.models import Sensor, harder_sensor
+from ipnet_ros.simulation.sensors.models import (
+    Sensor,
+    harder_sensor,
+    make_sensor,
+    tuned_for_density,
+)
 
 VALIDATION_START = 2**40
 LEAST_VISIBLE = 0.3
@@ -36,6 +41,7 @@ _SENSOR_SHARES = {
 # so that a batch still holds many.
 _VIEWS_PER_SCENE, _SCENES_IN_TURN = 8, 32
 _VIEWPOINTS_TRIED, _BLOCKED_M = 3, 0.13
+_ON_THE_TABLE_M = 0.035
 _HAND_SIZED = 0.06 * np.vstack([np.eye(3), -np.eye(3)])
 
 
@@ -69,8 +75,17 @@ def with_varied_skin(rng: np.random.Generator, scene: Scene) -> Scene:
     return replace(scene, arms=tuple(replace(arm, padding=padding) for arm in scene.arms))
 
 
-def random_sensor(rng: np.random.Generator) -> Sensor:
+def random_sensor(rng: np.random.Generator, scene: Scene) -> Sensor:
+    """Any sensor. For a hand on a table it is often dense stereo, which shows it worst."""
+    if _has_a_hand_on_the_table(scene) and rng.random() < 0.6:
+        return tuned_for_density(rng, make_sensor("active_stereo", rng, rng.uniform(0, 0.6)))
     return harder_sensor(draw_name(rng, _SENSOR_SHARES), rng)
+
+
+def _has_a_hand_on_the_table(scene: Scene) -> bool:
+    if not scene.arms or scene.table_height is None:
+        return False
+    return scene.arms[0].hand.joints[:, 2].mean() - scene.table_height < _ON_THE_TABLE_M
 
 
 def square_camera(focal: float, side: int) -> Intrinsics:

@@ -30,10 +30,11 @@ from ipnet_ros.simulation.sensors.augmentations import observe_augmented
 from ipnet_ros.simulation.sensors.models import Sensor
 
 POSE_SCENE_SHARES = {
-    "free": 0.27,
-    "holding": 0.22,
+    "free": 0.24,
+    "holding": 0.21,
     "touching": 0.08,
-    "resting": 0.09,
+    "resting": 0.05,
+    "flat": 0.08,
     "sign": 0.08,
     "precision_grip": 0.13,
     "beside_robot": 0.02,
@@ -51,7 +52,7 @@ _ANY_TURN = np.ones(2)
 def pose_sample(index: int, size: int, shares: Shares = POSE_SCENE_SHARES) -> Sample:
     rng = np.random.default_rng([_STREAM, 1, index])
     scene = shared_scene(_STREAM, scene_number(index), shares)
-    return crop_sample(rng, scene, random_sensor(rng), size)
+    return crop_sample(rng, scene, random_sensor(rng, scene), size)
 
 
 def crop_sample(

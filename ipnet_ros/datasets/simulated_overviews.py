@@ -29,10 +29,11 @@ from ipnet_ros.simulation.scenes.scene import Viewpoint
 from ipnet_ros.simulation.sensors.augmentations import observe_augmented
 
 DETECTOR_SCENE_SHARES = {
-    "free": 0.17,
-    "holding": 0.2,
+    "free": 0.15,
+    "holding": 0.18,
     "touching": 0.04,
-    "resting": 0.16,
+    "resting": 0.08,
+    "flat": 0.12,
     "sign": 0.03,
     "precision_grip": 0.08,
     "beside_robot": 0.1,
@@ -68,7 +69,7 @@ def detector_sample(index: int, shares: Shares = DETECTOR_SCENE_SHARES, margin: 
     viewpoint = Viewpoint(position, axes @ turn(0, pitch) @ turn(1, yaw))
 
     rendering = scene.render(viewpoint, _CAMERA, _RENDERED_WIDTH, _RENDERED_HEIGHT)
-    sensor = random_sensor(rng)
+    sensor = random_sensor(rng, scene)
     depth = observe_augmented(rng, rendering, sensor, _CAMERA, viewpoint.to_camera(subject))
     overview = Overview(without_scattered_holes(DepthFrame(depth, _CAMERA)))
 

@@ -91,7 +91,7 @@ def pair_sample(index: int, size: int, heatmap_size: int) -> Sample:
     """
     rng = np.random.default_rng([_STREAM, _SAMPLE_SEED, index])
     scene = _scene(index // _VIEWS_PER_SCENE)
-    sensor = random_sensor(rng)
+    sensor = random_sensor(rng, scene)
     if scene.arms and rng.random() > 0.03:
         target = _aim_at_hands(rng, scene)
     else:

@@ -39,4 +39,5 @@ SCENE_KINDS: dict[str, Callable[[np.random.Generator, bool], Scene]] = {
     "beside_robot": random_scenes.beside_robot_scene,
     "robot": random_scenes.robot_scene,
     "handless": random_scenes.handless_scene,
+    "flat": random_scenes.flat_scene,
 }

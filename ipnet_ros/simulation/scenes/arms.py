@@ -104,6 +104,17 @@ def resting_arm(rng: np.random.Generator, side: Side, table_height: float, build
     # Flesh gives, so a resting hand sinks in a little.
     gap = rng.uniform(0, 0.05) if rng.random() < 0.2 else -rng.uniform(0.001, 0.008)
     lift = table_height + gap - arm.vertices[: model.hand_vertex_count, 2].min()
+    return _lifted(arm, lift)
+
+
+def pressed_down(rng: np.random.Generator, arm: Arm, table_height: float) -> Arm:
+    """A resting arm, lowered until much of its hand touches the table, as a relaxed one does."""
+    heights = arm.vertices[: load_hand_model().hand_vertex_count, 2]
+    lift = table_height - np.quantile(heights, rng.uniform(0.08, 0.3))
+    return _lifted(arm, float(lift))
+
+
+def _lifted(arm: Arm, lift: float) -> Arm:
     return replace(arm, hand=replace(arm.hand, position=arm.hand.position + np.array([0, 0, lift])))
 
 

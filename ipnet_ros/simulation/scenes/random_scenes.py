@@ -17,6 +17,7 @@ from ipnet_ros.simulation.scenes.arms import (
     held_out_arm,
     holding_a_scan,
     holding_an_object,
+    pressed_down,
     random_build,
     rest_joints,
     resting_arm,
@@ -93,6 +94,14 @@ def resting_scene(rng: np.random.Generator, reserved: bool) -> Scene:
         second = resting_arm(rng, opposite(side), table_height, build)
         arms += [second] if _are_apart(arms[0], second) else []
     return _furnished(rng, arms, table_height, True, reserved)
+
+
+def flat_scene(rng: np.random.Generator, reserved: bool) -> Scene:
+    """Resting hands that lie so flat that they are only low mounds on the table."""
+    scene = resting_scene(rng, reserved)
+    assert scene.table_height is not None
+    arms = tuple(pressed_down(rng, arm, scene.table_height) for arm in scene.arms)
+    return replace(scene, arms=arms)
 
 
 def handless_scene(rng: np.random.Generator, reserved: bool) -> Scene:

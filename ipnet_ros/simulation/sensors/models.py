@@ -197,7 +197,7 @@ def harder_sensor(kind: str, rng: np.random.Generator) -> Sensor:
     """A sensor of that kind, often with one of the traits that make real ones hard to read."""
     sensor = make_sensor(kind, rng)
     if kind.endswith("stereo") and rng.random() < 0.55:
-        sensor = _tuned_for_density(rng, sensor)
+        sensor = tuned_for_density(rng, sensor)
     if kind == "time_of_flight" and rng.random() < 0.35:  # Wide black seams round every edge.
         noise = sensor.noise._replace(rim_loss=1.0, steepest=rng.uniform(3, 9))
         sensor = replace(sensor, noise=noise, seams=rng.uniform(0.001, 0.005))
@@ -206,7 +206,7 @@ def harder_sensor(kind: str, rng: np.random.Generator) -> Sensor:
     return sensor
 
 
-def _tuned_for_density(rng: np.random.Generator, stereo: Sensor) -> Sensor:
+def tuned_for_density(rng: np.random.Generator, stereo: Sensor) -> Sensor:
     """Stereo that leaves few holes, so that a hand melts into the table that it lies on."""
     noise = stereo.noise._replace(
         edge_loss=0.0,
