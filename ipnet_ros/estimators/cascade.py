@@ -5,10 +5,9 @@ import math
 from ipnet_ros.camera.depth import DepthFrame
 from ipnet_ros.estimators.hypothesis import Estimator, Hypothesis, Proposal, RunBudget
 from ipnet_ros.estimators.keypoint_transformer import close_pairs
-from ipnet_ros.hand.skeleton import are_one_hand
+from ipnet_ros.hand.skeleton import TOUCHING_M, are_one_hand
 from ipnet_ros.runtime import Network
 
-_TOUCHING_M = 0.13  # between two hands' centres
 # Mean expected joint errors.
 _WELL_READ_M = 0.015
 _UNREADABLE_M = 0.035
@@ -30,7 +29,7 @@ class CascadeEstimator:
         self, frame: DepthFrame, proposals: list[Proposal], budget: RunBudget
     ) -> list[Hypothesis]:
         hypotheses = self._fast.estimate(frame, proposals, budget)
-        for pair in close_pairs(proposals, _TOUCHING_M):
+        for pair in close_pairs(proposals, TOUCHING_M):
             nearby = [each for each in hypotheses if _may_be_a_hand(each) and _is_near(each, pair)]
             if nearby and not _are_two_clear_hands(nearby):
                 hypotheses = hypotheses + self._slow.estimate(frame, list(pair), budget)
@@ -42,7 +41,7 @@ def _may_be_a_hand(hypothesis: Hypothesis) -> bool:
 
 
 def _is_near(hypothesis: Hypothesis, pair: tuple[Proposal, Proposal]) -> bool:
-    return any(math.dist(hypothesis.centre, each.centre) < _TOUCHING_M / 2 for each in pair)
+    return any(math.dist(hypothesis.centre, each.centre) < TOUCHING_M / 2 for each in pair)
 
 
 def _are_two_clear_hands(hypotheses: list[Hypothesis]) -> bool:

@@ -24,6 +24,7 @@ PALM = (0, 5, 9, 13, 17)
 
 # Two real hands are never nearer than this, at the wrist or on average over the joints.
 _LEAST_HAND_SEPARATION_M = 0.033
+TOUCHING_M = 0.13  # Hands whose centres are nearer than this may well touch.
 _EVEN_SHARES = np.full(JOINT_COUNT, 1 / JOINT_COUNT)
 
 

@@ -8,6 +8,7 @@ import math
 
 from ipnet_ros.estimators.hypothesis import Hypothesis
 from ipnet_ros.hand.skeleton import Side
+from ipnet_ros.log_odds import probability
 from ipnet_ros.tracking.config import CONFIG
 from ipnet_ros.tracking.measurement import Measurement
 
@@ -31,6 +32,12 @@ class Evidence:
     @property
     def side(self) -> Side:
         return "right" if self.right > 0 else "left"
+
+    @property
+    def probability(self) -> float:
+        """That it is a hand, and of its side. It settles at what single frames say."""
+        per_frame = 1 - CONFIG.forgetting_factor
+        return probability(per_frame * self.existence) * probability(per_frame * abs(self.right))
 
     def add_side(self, measurement: Measurement) -> None:
         """Takes in a vote on the side.

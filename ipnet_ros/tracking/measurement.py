@@ -7,7 +7,7 @@ import numpy as np
 
 from ipnet_ros.camera.depth import DepthFrame
 from ipnet_ros.estimators.hypothesis import Hypothesis
-from ipnet_ros.hand.skeleton import Side, are_one_hand
+from ipnet_ros.hand.skeleton import TOUCHING_M, Side, are_one_hand
 from ipnet_ros.tracking.camera import Camera
 from ipnet_ros.tracking.config import CONFIG
 from ipnet_ros.tracking.visibility import check_joints
@@ -23,15 +23,20 @@ class Measurement:
     right_log_odds: float  # that it is a right hand and not a left one
     share_in_view: float  # of its joints that are inside the image
     line_of_sight: np.ndarray  # (3,) unit vector from the camera to the hand
+    touching: list[np.ndarray]  # camera-frame centres: its own, then those of hands that touch it
 
     @property
     def best(self) -> Hypothesis:
-        return next(iter(self.readings.values()))
+        return _best_of(self.readings)
 
     def detector_logit(self) -> float:
-        """What the detector thought of this place in the camera's latest search."""
+        """What the detector thought of this place in the camera's latest search.
+
+        It often marks only one of two hands that touch, so a higher logit there counts for half.
+        """
         assert self.camera.heat_map  # A camera's first frame is always searched.
-        return self.camera.heat_map.logit_at(self.camera.from_world(self.best.centre))
+        logits = [self.camera.heat_map.logit_at(centre) for centre in self.touching]
+        return (logits[0] + max(logits)) / 2
 
     def reading_as(self, side: Side) -> Hypothesis:
         """The reading as that side or, if there is none, as the other."""
@@ -44,12 +49,17 @@ def measure(hypotheses: list[Hypothesis], frame: DepthFrame, camera: Camera) -> 
     hands: list[dict[Side, Hypothesis]] = []
     for hypothesis in sorted(plausible, key=lambda each: each.quality, reverse=True):
         for readings in hands:
-            if _is_duplicate(hypothesis, best=next(iter(readings.values()))):
+            if _is_duplicate(hypothesis, best=_best_of(readings)):
                 readings.setdefault(hypothesis.side, hypothesis)
                 break
         else:
             hands.append({hypothesis.side: hypothesis})
-    return [_measurement(readings, frame, camera) for readings in hands]
+    centres = [_best_of(readings).centre for readings in hands]
+    return [_measurement(readings, centres, frame, camera) for readings in hands]
+
+
+def _best_of(readings: dict[Side, Hypothesis]) -> Hypothesis:
+    return next(iter(readings.values()))
 
 
 def _is_duplicate(hypothesis: Hypothesis, best: Hypothesis) -> bool:
@@ -66,10 +76,14 @@ def _is_duplicate(hypothesis: Hypothesis, best: Hypothesis) -> bool:
 
 
 def _measurement(
-    readings: dict[Side, Hypothesis], frame: DepthFrame, camera: Camera
+    readings: dict[Side, Hypothesis], centres: list[np.ndarray], frame: DepthFrame, camera: Camera
 ) -> Measurement:
-    """Checks one hand's readings against the image, and takes them to the world frame."""
-    centre = next(iter(readings.values())).centre
+    """Checks one hand's readings against the image, and takes them to the world frame.
+
+    `centres` are those of all the frame's hands.
+    """
+    centre = _best_of(readings).centre
+    others = [each for each in centres if 0 < math.dist(each, centre) < TOUCHING_M]
     votes = [each.side_log_odds * (1 if side == "right" else -1) for side, each in readings.items()]
     in_world: dict[Side, Hypothesis] = {}
     share_in_view = 1.0
@@ -84,4 +98,5 @@ def _measurement(
         right_log_odds=sum(votes) / len(votes),
         share_in_view=share_in_view,
         line_of_sight=camera.world_from_camera[:3, :3] @ centre / math.hypot(*centre),
+        touching=[centre, *others],
     )

@@ -10,7 +10,6 @@ import numpy as np
 
 from ipnet_ros.estimators.hypothesis import Hypothesis
 from ipnet_ros.hand.skeleton import Side, centre_of
-from ipnet_ros.log_odds import probability
 from ipnet_ros.tracking.camera import Camera
 from ipnet_ros.tracking.clock import SHORTEST_PERIOD_S
 from ipnet_ros.tracking.config import CONFIG
@@ -94,9 +93,8 @@ class Track:
     @property
     def confidence(self) -> float:
         """The probability that it is a hand of its side, lowered as the expected error grows."""
-        is_hand = probability(self._evidence.existence)
-        is_its_side = probability(abs(self._evidence.right))
-        return is_hand * is_its_side / (1 + (self.error / CONFIG.half_confidence_error) ** 4)
+        relative_error = self.error / CONFIG.half_confidence_error
+        return self._evidence.probability / (1 + relative_error**4)
 
     @property
     def is_well_read(self) -> bool:
