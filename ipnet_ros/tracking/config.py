@@ -20,10 +20,10 @@ class TrackingConfig:
     rejoin_gate: float = 4.0  # the same, after the hand went unseen
 
     # Deciding. The first four give a frame's log odds of a hand, by logistic regression.
-    presence_weight: float = 0.7  # of the pose network's presence
+    presence_weight: float = 0.6  # of the pose network's presence
     detector_weight: float = 2.0  # of the detector's logit
-    error_weight: float = -0.7  # of the logarithm of the expected error over half_confidence_error
-    existence_bias: float = -2.6
+    error_weight: float = -1.1  # of the logarithm of the expected error over half_confidence_error
+    existence_bias: float = -2.15
     forgetting_factor: float = 0.6  # the share of a track's log odds that the next frame keeps
     confirmation_threshold: float = 4.0  # a confirmed track ends below the negative of this
     max_age: float = 0.2  # for which a track waits for its hand, or to be confirmed

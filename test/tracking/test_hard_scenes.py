@@ -11,6 +11,7 @@ from support.scenes import SMALL, mean_distance
 from ipnet_ros import HandTracker
 from ipnet_ros.evaluation.scoring import measure
 from ipnet_ros.evaluation.suite import hand_free_cases, hard_cases
+from ipnet_ros.simulation.sensors.augmentations import fill_holes
 from ipnet_ros.simulation.sequence import Sequence
 
 FRAMES = 12
@@ -66,7 +67,15 @@ def test_an_emitter_that_is_off_in_every_second_frame_hides_no_hand(tracker):
     assert_last_is_right(play(tracker, depths))
 
 
-@pytest.mark.parametrize("row", ["resting", "filled holes", "black sleeve", "beside a robot"])
+@pytest.mark.parametrize("way", range(3), ids=["from the left", "nearest", "farthest"])
+def test_a_drivers_hole_filling_hides_no_hand(tracker, way):
+    depths = [frame.depth.astype(np.float32) / 1000 for frame in frames()]
+    for depth in depths:
+        fill_holes(depth, way, reach=depth.shape[1])
+    assert_last_is_right(play(tracker, depths))
+
+
+@pytest.mark.parametrize("row", ["resting", "black sleeve", "beside a robot"])
 def test_hard_hands_are_found_and_nothing_beside_them(tracker, row):
     samples = measure(tracker, hard_cases(row, 6))
     assert sum(samples["found"]) >= 5 and not any(samples["extra"] + samples["misled"])

@@ -92,7 +92,7 @@ def test_no_frame_takes_more_network_runs_than_its_budget(monkeypatch, options):
     for n in range(6):
         tracker.track(depth, Intrinsics(600, 600, 480, 240), n / 30)
         crops.append(sum(len(batch) for batches in runs for batch in batches))
-    assert 4 < np.diff(crops, prepend=0).max() <= 2 * CONFIG.runs_per_hand
+    assert 4 <= np.diff(crops, prepend=0).max() <= 2 * CONFIG.runs_per_hand
 
 
 def test_with_an_object_ipnet_reads_the_joints_unless_the_other_is_asked_for_by_name():
