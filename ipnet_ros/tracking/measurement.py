@@ -7,10 +7,12 @@ import numpy as np
 
 from ipnet_ros.camera.depth import DepthFrame
 from ipnet_ros.estimators.hypothesis import Hypothesis
-from ipnet_ros.hand.skeleton import TOUCHING_M, Side, are_one_hand
+from ipnet_ros.hand.skeleton import TOUCHING_M, Side, are_one_hand, mean_joint_distance
 from ipnet_ros.tracking.camera import Camera
 from ipnet_ros.tracking.config import CONFIG
 from ipnet_ros.tracking.visibility import check_joints
+
+_TOUCHING_BONUS = 0.5
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,11 +34,13 @@ class Measurement:
     def detector_logit(self) -> float:
         """What the detector thought of this place in the camera's latest search.
 
-        It often marks only one of two hands that touch, so a higher logit there counts for half.
+        It is unsure of hands that touch, and often marks only one. So each gets a bonus, and a
+        higher logit at the other counts for half.
         """
         assert self.camera.heat_map  # A camera's first frame is always searched.
         logits = [self.camera.heat_map.logit_at(centre) for centre in self.touching]
-        return (logits[0] + max(logits)) / 2
+        bonus = _TOUCHING_BONUS if len(logits) > 1 else 0.0
+        return (logits[0] + max(logits)) / 2 + bonus
 
     def reading_as(self, side: Side) -> Hypothesis:
         """The reading as that side or, if there is none, as the other."""
@@ -67,12 +71,14 @@ def _is_duplicate(hypothesis: Hypothesis, best: Hypothesis) -> bool:
 
     Clasped hands share a centre, so a near one is a second hand if it is clearly the other side.
     """
-    if are_one_hand(hypothesis.joints, best.joints):
-        return True
-    is_near = math.dist(hypothesis.centre, best.centre) < CONFIG.duplicate_distance
     is_clear = hypothesis.side_log_odds > 0 and hypothesis.error < CONFIG.half_confidence_error
-    is_the_other_hand = hypothesis.side != best.side and is_clear
-    return is_near and not is_the_other_hand
+    if hypothesis.side == best.side or not is_clear:
+        is_near = math.dist(hypothesis.centre, best.centre) < CONFIG.duplicate_distance
+        return is_near or are_one_hand(hypothesis.joints, best.joints)
+    # Two hands' wrists can touch as well, but only a side that is beyond doubt may claim that.
+    if min(hypothesis.side_log_odds, best.side_log_odds) > CONFIG.side_threshold / 4:
+        return mean_joint_distance(hypothesis.joints, best.joints) < CONFIG.max_error
+    return are_one_hand(hypothesis.joints, best.joints)
 
 
 def _measurement(

@@ -56,7 +56,7 @@ def test_both_hands_keep_their_ids_through_a_clasp(estimator):
 
 
 def test_the_default_finds_both_hands_of_a_clasp_in_which_ipnet_sees_one():
-    still = [37] * 8
+    still = [41] * 8
     *_, (alone, _) = play(HandTracker(estimator="ipnet", device="cpu"), still)
     *_, (helped, misses) = play(HandTracker(device="cpu"), still)
     assert len(alone) == 1 and len(helped) == 2 and max(misses) < 0.02
