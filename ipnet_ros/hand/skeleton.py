@@ -23,7 +23,7 @@ TIPS = (4, 8, 12, 16, 20)
 PALM = (0, 5, 9, 13, 17)
 
 # Two real hands are never nearer than this, at the wrist or on average over the joints.
-_LEAST_HAND_SEPARATION_M = 0.033
+LEAST_HAND_SEPARATION_M = 0.033
 TOUCHING_M = 0.13  # Hands whose centres are nearer than this may well touch.
 _EVEN_SHARES = np.full(JOINT_COUNT, 1 / JOINT_COUNT)
 
@@ -50,7 +50,7 @@ def mean_joint_distance(first: np.ndarray, second: np.ndarray) -> float:
 def are_one_hand(first: np.ndarray, second: np.ndarray) -> bool:
     """Whether two sets of joints (21, 3) are too close together to be two hands."""
     wrist_distance = math.dist(first[WRIST].tolist(), second[WRIST].tolist())
-    return min(wrist_distance, mean_joint_distance(first, second)) < _LEAST_HAND_SEPARATION_M
+    return min(wrist_distance, mean_joint_distance(first, second)) < LEAST_HAND_SEPARATION_M
 
 
 def length_of_bones(joints: np.ndarray) -> float:

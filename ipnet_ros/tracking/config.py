@@ -8,11 +8,12 @@ class TrackingConfig:
     # Proposing
     runs_per_hand: int = 5  # a frame's budget of pose network runs, for each of at least two hands
     search_interval: float = 0.22  # between detector runs while a hand is tracked
-    detection_threshold: float = -1.8  # the detector's logit from which a place is read
+    detection_threshold: float = -1.4  # the detector's logit from which a place is read
     retry_interval: float = 1.0  # in which one place is read twice at most, while it looks the same
 
     # Assigning
-    max_error: float = 0.04  # a reading that expects to be farther off than this is no measurement
+    min_presence: float = -0.5  # a reading with lower log odds of a hand is no measurement
+    max_error: float = 0.04  # nor is one that expects to be farther off than this
     duplicate_distance: float = 0.07  # between the centres of two readings of one hand
     position_sigma: float = 0.015  # how far a still hand's centre or pose moves between frames
     size_sigma: float = 0.06  # by what share two readings of one hand differ in size
@@ -33,7 +34,7 @@ class TrackingConfig:
     # Estimating
     view_lifetime: float = 0.1  # for which one camera's measurement counts in the fused pose
     depth_error_ratio: float = 2.0  # a joint's error along the line of sight, over that across it
-    min_cutoff: float = 1.2  # Hz, of the one euro filter while the hand is still
+    min_cutoff: float = 0.8  # Hz, of the one euro filter while the hand is still
     derivative_cutoff: float = 5.0  # Hz, of every velocity's low-pass filter
     rigid_doubling_speed: float = 2.5  # in expected errors a second; the cutoff has then doubled
     finger_doubling_speed: float = 8.0  # the same, for a joint's motion within the hand

@@ -18,6 +18,7 @@ from ipnet_ros.tracking.config import CONFIG
 _ROTATION_WEIGHTS = np.where(np.isin(np.arange(JOINT_COUNT), PALM), 1.0, 0.02)
 # A typical joint's distance from the centre, by which an angle counts as a length.
 _LEVER_M = 0.05
+_CENTRE_LAG = 0.4  # at most, as a share of the smallest expected error
 
 
 class _Signal(NamedTuple):
@@ -69,6 +70,9 @@ class JointFilter(NamedTuple):
 
         rigid_speed = CONFIG.rigid_doubling_speed * errors.min(keepdims=True)
         centre = self.centre.step(centre_of(joints)[None], rigid_speed, elapsed, least_gain)
+        # Where the hand reverses, its filtered speed passes zero, and the filter would hold on.
+        most_lag = _CENTRE_LAG * errors.min()
+        centre = centre._replace(filtered=_within(most_lag, centre.filtered, centre.measured))
 
         offsets = joints - centre.measured
         measured_rotation, _ = align(self.fingers.filtered, offsets, _ROTATION_WEIGHTS)

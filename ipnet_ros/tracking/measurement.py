@@ -7,7 +7,13 @@ import numpy as np
 
 from ipnet_ros.camera.depth import DepthFrame
 from ipnet_ros.estimators.hypothesis import Hypothesis
-from ipnet_ros.hand.skeleton import TOUCHING_M, Side, are_one_hand, mean_joint_distance
+from ipnet_ros.hand.skeleton import (
+    LEAST_HAND_SEPARATION_M,
+    TOUCHING_M,
+    Side,
+    are_one_hand,
+    mean_joint_distance,
+)
 from ipnet_ros.tracking.camera import Camera
 from ipnet_ros.tracking.config import CONFIG
 from ipnet_ros.tracking.visibility import check_joints
@@ -49,7 +55,7 @@ class Measurement:
 
 def measure(hypotheses: list[Hypothesis], frame: DepthFrame, camera: Camera) -> list[Measurement]:
     """Merges the hypotheses that are of one hand, and drops those that are of none."""
-    plausible = [each for each in hypotheses if each.presence > 0 and each.error < CONFIG.max_error]
+    plausible = filter(_is_plausible, hypotheses)
     hands: list[dict[Side, Hypothesis]] = []
     for hypothesis in sorted(plausible, key=lambda each: each.quality, reverse=True):
         for readings in hands:
@@ -60,6 +66,10 @@ def measure(hypotheses: list[Hypothesis], frame: DepthFrame, camera: Camera) -> 
             hands.append({hypothesis.side: hypothesis})
     centres = [_best_of(readings).centre for readings in hands]
     return [_measurement(readings, centres, frame, camera) for readings in hands]
+
+
+def _is_plausible(hypothesis: Hypothesis) -> bool:
+    return hypothesis.presence > CONFIG.min_presence and hypothesis.error < CONFIG.max_error
 
 
 def _best_of(readings: dict[Side, Hypothesis]) -> Hypothesis:
@@ -77,7 +87,7 @@ def _is_duplicate(hypothesis: Hypothesis, best: Hypothesis) -> bool:
         return is_near or are_one_hand(hypothesis.joints, best.joints)
     # Two hands' wrists can touch as well, but only a side that is beyond doubt may claim that.
     if min(hypothesis.side_log_odds, best.side_log_odds) > CONFIG.side_threshold / 4:
-        return mean_joint_distance(hypothesis.joints, best.joints) < CONFIG.max_error
+        return mean_joint_distance(hypothesis.joints, best.joints) < LEAST_HAND_SEPARATION_M
     return are_one_hand(hypothesis.joints, best.joints)
 
 
