@@ -38,7 +38,7 @@ class TrackingConfig:
     derivative_cutoff: float = 5.0  # Hz, of every velocity's low-pass filter
     rigid_doubling_speed: float = 2.5  # in expected errors a second; the cutoff has then doubled
     finger_doubling_speed: float = 8.0  # the same, for a joint's motion within the hand
-    max_filter_lag: float = 0.012  # how far a filtered joint may be from the measured one
+    max_filter_lag: float = 0.008  # how far a filtered joint may be from the measured one
 
 
 CONFIG = TrackingConfig()

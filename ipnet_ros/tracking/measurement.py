@@ -29,7 +29,7 @@ class Measurement:
     time: float
     readings: dict[Side, Hypothesis]  # the best as each side that was read; the better one first
     right_log_odds: float  # that it is a right hand and not a left one
-    share_in_view: float  # of its joints that are inside the image
+    share_in_view: float  # of its joints that are well inside the image
     line_of_sight: np.ndarray  # (3,) unit vector from the camera to the hand
     touching: list[np.ndarray]  # camera-frame centres: its own, then those of hands that touch it
 

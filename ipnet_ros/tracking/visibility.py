@@ -19,9 +19,10 @@ _PROBES = _SEARCH_RADIUS_M * np.vstack([(0, 0), 0.5 * _RING[::2], _RING])
 def check_joints(
     frame: DepthFrame, joints: np.ndarray, errors: np.ndarray
 ) -> tuple[np.ndarray, float]:
-    """The errors of camera-frame joints, raised where they are unseen, and the share in the image.
+    """The errors of camera-frame joints, raised where they are unseen, and the share in view.
 
-    A joint is unseen if it is outside the image, or in space that the camera sees to be empty.
+    A joint is unseen if it is outside the image, or in space that the camera sees to be empty. It
+    is in view only if it is well inside, as the network squeezes a cut-off hand into the image.
     """
     pixels = _probe_pixels(frame.intrinsics.lens, frame.width, frame.height, joints, _PROBES)
     return _checked(pixels, frame.metres_at(pixels), joints, errors)
@@ -47,14 +48,14 @@ def _checked(
     pixels: np.ndarray, depths: np.ndarray, joints: np.ndarray, errors: np.ndarray
 ) -> tuple[np.ndarray, float]:
     checked = errors.copy()
-    inside = 0
+    in_view = 0
     for joint in range(len(joints)):
         is_inside = pixels[joint, 0] >= 0
-        inside += is_inside
+        in_view += pixels[joint].min() >= 0
         # A hole proves nothing, as it may be a finger that gave no return.
         is_empty = True
         for depth in depths[joint]:
             is_empty &= depth > joints[joint, 2] + _BEHIND_M
         if is_empty or not is_inside:
             checked[joint] = max(errors[joint], UNSEEN_JOINT_ERROR_M)
-    return checked, inside / len(joints)
+    return checked, in_view / len(joints)
