@@ -90,7 +90,7 @@ ENCODINGS = {
 def test_the_encoding_moves_no_joint_by_a_millimetre(plain, probe, name, record_property):
     topic, encode, info = ENCODINGS[name]
     largest = np.linalg.norm(tracked_joints(probe, topic, encode, info=info) - plain, axis=-1).max()
-    record_property("largest_difference_mm", 1000 * largest)
+    record_property("largest_difference_mm", float(1000 * largest))
     assert largest < 0.001
 
 
@@ -117,7 +117,7 @@ def test_lens_resolution_and_binning_add_at_most_two_millimetres(
     plain, probe, name, record_property
 ):
     extra = error(tracked_joints(probe, **LENSES[name])) - error(plain)
-    record_property("extra_error_mm", 1000 * extra)
+    record_property("extra_error_mm", float(1000 * extra))
     assert extra <= 0.002
 
 
