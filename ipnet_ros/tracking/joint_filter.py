@@ -134,8 +134,8 @@ def _step(
             new_velocity = (measured[point, axis] - last_measured[point, axis]) / elapsed
             velocity[point, axis] += velocity_gain * (new_velocity - velocity[point, axis])
             squared_speed += velocity[point, axis] ** 2
-        # The cutoff grows with the square of the speed: noise barely raises it, and motion does.
-        cutoff = min_cutoff * (1 + squared_speed / doubling_speeds[point] ** 2)
+        # The cutoff grows with the cube of the speed: noise barely raises it, and motion does.
+        cutoff = min_cutoff * (1 + (math.sqrt(squared_speed) / doubling_speeds[point]) ** 3)
         gain = max(low_pass_gain(cutoff, elapsed), least_gain)
         for axis in range(3):
             filtered[point, axis] += gain * (measured[point, axis] - filtered[point, axis])

@@ -55,4 +55,4 @@ def test_no_joint_trails_its_measurement_by_far():
     curled = FLAT.copy()
     curled[8, 2] -= 0.08
     outputs = filtered([FLAT] * 30 + [curled], np.full(21, 0.04))
-    assert np.linalg.norm(outputs[-1] - curled, axis=1).max() < 0.0121
+    assert np.linalg.norm(outputs[-1] - curled, axis=1).max() < 0.0081
