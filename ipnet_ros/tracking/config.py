@@ -36,7 +36,7 @@ class TrackingConfig:
     depth_error_ratio: float = 2.0  # a joint's error along the line of sight, over that across it
     min_cutoff: float = 0.8  # Hz, of the one euro filter while the hand is still
     derivative_cutoff: float = 5.0  # Hz, of every velocity's low-pass filter
-    rigid_doubling_speed: float = 5.5  # in expected errors a second; the cutoff has then doubled
+    rigid_doubling_speed: float = 3.4  # in expected errors a second; the cutoff has then doubled
     finger_doubling_speed: float = 11.5  # the same, for a joint's motion within the hand
     max_filter_lag: float = 0.008  # how far a filtered joint may be from the measured one
 
