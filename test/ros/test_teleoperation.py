@@ -74,9 +74,15 @@ def nodes(namespace, finger_type=JointState, **parameters):
         assert teleop.stop() == 0 and "Traceback" not in teleop.log
 
 
-def hold(rig, shown, condition):
-    """Shows one image until the robot has caught up, pressing again if the machine stalls."""
-    for _ in range(150):
+def hold(rig, shown, condition, before=()):
+    """Shows one image until the robot has caught up, pressing again if the machine stalls.
+
+    After a new press a grip waits for the hand to close, so the images `before` are shown again.
+    """
+    for attempt in range(1, 151):
+        if attempt % 30 == 0 and "close your hand" in rig.state:
+            for earlier in (*reversed(before), *before):
+                rig.show(earlier)
         rig.engage(shown)
         rig.show(shown)
         if rig.probe.spin_until(condition, 0.03):
@@ -131,7 +137,8 @@ def test_a_hand_that_opens_closes_and_pinches_drives_the_robot(tmp_path, side, f
             rig.show(shown)
             has_pinched = index // 15 >= GESTURES.index("pinch")
             if index % 15 == 4:
-                hold(rig, shown, poses[GESTURES[index // 15]])
+                before = images[max(index - 15, 0) : index]
+                hold(rig, shown, poses[GESTURES[index // 15]], before)
 
 
 def assert_stays_stopped(rig, shown, reason):
