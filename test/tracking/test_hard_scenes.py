@@ -17,17 +17,6 @@ from ipnet_ros.simulation.sequence import Sequence
 FRAMES = 12
 
 
-@pytest.fixture(scope="module")
-def shared_tracker():
-    return HandTracker(device="cpu")
-
-
-@pytest.fixture
-def tracker(shared_tracker):
-    shared_tracker.reset()
-    return shared_tracker
-
-
 @cache
 def frames(script="wave", count=FRAMES, seed=3):
     sequence = Sequence(seed, script, intrinsics=SMALL)

@@ -11,17 +11,6 @@ from ipnet_ros.geometry.transforms import rigid_transform, transform_points
 POSE = rigid_transform(turn(0, 2.0) @ turn(2, 0.7), np.array([3.0, -1.0, 0.5]))
 
 
-@pytest.fixture(scope="module")
-def shared_tracker():
-    return HandTracker(device="cpu")
-
-
-@pytest.fixture
-def tracker(shared_tracker):
-    shared_tracker.reset()
-    return shared_tracker
-
-
 def last_hands(tracker, **keywords):
     tracker.reset()
     frames = enumerate(scene(count=10))
