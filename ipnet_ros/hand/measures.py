@@ -1,11 +1,11 @@
-"""What a robot wants to know of a hand: retargeting keypoints, the pinch, a gripper's pose."""
+"""What a robot wants to know of a hand: retargeting keypoints, the grip, a gripper's pose."""
 
 import math
 
 import numpy as np
 
 from ipnet_ros.geometry.vectors import unit
-from ipnet_ros.hand.skeleton import INDEX_TIP, JOINT_NAMES, THUMB_TIP
+from ipnet_ros.hand.skeleton import INDEX_TIP, JOINT_NAMES, THUMB_TIP, TIPS
 from ipnet_ros.hand.state import MIRROR, HandState
 
 # DexPilot's thresholds, metres.
@@ -19,6 +19,10 @@ _USUAL_CLOSING = unit(np.array([0.8, -0.25, 0.55]))
 # A vector that reaches less far than this along its usual direction is too short to trust.
 _TRUSTED_LENGTH_M = 0.025
 _JAW_KNUCKLES = [JOINT_NAMES.index("thumb_mcp"), JOINT_NAMES.index("index_mcp")]
+# A pad is a ball on the last bone of the thumb, the index or the middle finger.
+_PAD_TIPS = np.array(TIPS[:3])
+_PAD_SHARE_OF_BONE = 0.72
+_PAD_RADII_M = 0.0085 + 0.0072  # The thumb's and a finger's, on an average hand.
 
 
 def retargeting_keypoints(state: HandState) -> np.ndarray:
@@ -29,6 +33,17 @@ def retargeting_keypoints(state: HandState) -> np.ndarray:
 def pinch_distance(state: HandState) -> float:
     """Metres between the tips of the thumb and the index finger."""
     return math.dist(state.joints[INDEX_TIP].tolist(), state.joints[THUMB_TIP].tolist())
+
+
+def grip_width(state: HandState) -> float:
+    """Metres from the thumb's pad to the index or middle finger's, whichever is nearer.
+
+    It is measured skin to skin, so it is 0 where they touch.
+    """
+    tips, last_joints = state.joints[_PAD_TIPS], state.joints[_PAD_TIPS - 1]
+    thumb, *fingers = (last_joints + _PAD_SHARE_OF_BONE * (tips - last_joints)).tolist()
+    between_centres = min(math.dist(thumb, finger) for finger in fingers)
+    return max(between_centres - _PAD_RADII_M * float(state.scale), 0.0)
 
 
 def is_pinching(distance: float, was_pinching: bool) -> bool:

@@ -77,6 +77,11 @@ class Hand:
         return measures.pinch_distance(self.state)
 
     @cached_property
+    def grip_width(self) -> float:
+        """Between the thumb and the fingers that oppose it, skin to skin."""
+        return measures.grip_width(self.state)
+
+    @cached_property
     def grasp_pose(self) -> np.ndarray:
         """4 x 4, for a parallel gripper: x towards the object, y from thumb to index finger."""
         return measures.grasp_pose(self.state)

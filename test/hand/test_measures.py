@@ -5,8 +5,18 @@ import pytest
 from made_up_hands import PINCH, posed_hand, random_hand
 from scipy.spatial.transform import Rotation
 
-from ipnet_ros.hand.measures import grasp_pose, is_pinching, pinch_distance, retargeting_keypoints
+from ipnet_ros.geometry.rotations import turn
+from ipnet_ros.hand.measures import (
+    grasp_pose,
+    grip_width,
+    is_pinching,
+    pinch_distance,
+    retargeting_keypoints,
+)
 from ipnet_ros.hand.skeleton import SIDES
+from ipnet_ros.simulation.hands.contact import PER_FINGER, clearance, spheres_of
+from ipnet_ros.simulation.hands.grasps import random_grasp
+from ipnet_ros.simulation.scenes.solids import CYLINDER, moved, solid
 
 
 @pytest.mark.parametrize("side", SIDES)
@@ -23,6 +33,28 @@ def test_keypoints_have_z_to_the_middle_knuckle_and_x_out_of_the_palm(side):
 def test_a_pinch_brings_the_tips_together():
     assert pinch_distance(posed_hand(**PINCH)) < 0.015
     assert pinch_distance(posed_hand()) > 0.09
+
+
+def test_the_grip_is_shut_in_a_pinch_and_grows_with_the_hand():
+    assert grip_width(posed_hand(**PINCH)) < 0.003
+    flat = posed_hand()
+    assert grip_width(flat) > 0.06
+    assert grip_width(replace(flat, scale=0.7)) == pytest.approx(0.7 * grip_width(flat))
+    assert grip_width(posed_hand("left")) == pytest.approx(grip_width(flat))
+
+
+@pytest.mark.parametrize("diameter", [0.03, 0.05, 0.065, 0.085])
+def test_the_grip_is_as_wide_as_the_can_in_it(diameter):
+    rng, flat = np.random.default_rng(0), posed_hand()
+    can = moved(solid(CYLINDER, (0, 0, 0), (diameter / 2, diameter / 2, 0.06)), turn(0, np.pi / 2))
+    widths = []
+    while len(widths) < 40:
+        angles, held = random_grasp(rng, flat.joints, can)
+        state = replace(flat, angles=angles)
+        thumb, index = spheres_of(state.joints)[: 2 * PER_FINGER].reshape(2, PER_FINGER, 4)
+        if max(clearance(thumb, held), clearance(index, held)) < 0.003:
+            widths.append(grip_width(state))
+    assert np.median(widths) == pytest.approx(diameter, abs=0.008)
 
 
 def test_a_pinch_closes_at_30_mm_and_holds_until_50():
