@@ -21,7 +21,7 @@ if(NOT IPNET_ROS_MESSAGES_ONLY)
   install(DIRECTORY msg DESTINATION ${package}/assets)
   install(FILES config/cameras.yaml DESTINATION ${package}/assets)
 
-  foreach(program hand_pose_node simulated_camera_node teleop_node ipnet)
+  foreach(program hand_pose_node simulated_camera_node simulated_robot_node teleop_node ipnet)
     install(PROGRAMS scripts/run DESTINATION lib/${PROJECT_NAME} RENAME ${program})
   endforeach()
   install(PROGRAMS scripts/install_dependencies DESTINATION lib/${PROJECT_NAME})

@@ -4,15 +4,15 @@ from pathlib import Path
 
 from setuptools import setup
 
-
-def requirements(name):
-    return Path(__file__).with_name("requirements").joinpath(f"{name}.txt").read_text().splitlines()
-
+LISTS = {
+    path.stem: path.read_text().splitlines()
+    for path in sorted(Path(__file__).with_name("requirements").glob("*.txt"))
+}
+NOT_EXTRAS = ("runtime", "dev", "lock", "ros-")
 
 setup(
-    install_requires=requirements("runtime"),
+    install_requires=LISTS["runtime"],
     extras_require={
-        extra: requirements(extra)
-        for extra in ("cuda", "train", "paper", "plots", "mano", "teleop", "realsense")
+        name: lines for name, lines in LISTS.items() if not name.startswith(NOT_EXTRAS)
     },
 )
