@@ -3,7 +3,6 @@
 import json
 import os
 from dataclasses import dataclass
-from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
@@ -15,6 +14,7 @@ from ipnet_ros.cli.options import print_figures, progress_bar, say
 from ipnet_ros.datasets.public.dataset import Dataset, Poses
 from ipnet_ros.errors import InputError, OptionError
 from ipnet_ros.evaluation.public.metrics import Truth, joint_errors, summarise
+from ipnet_ros.extras import needs_extra
 from ipnet_ros.hand.fit import fit_hand
 from ipnet_ros.hand.mano import ManoModel, load_mano
 
@@ -47,8 +47,9 @@ class Outputs:
                 f"{dataset.title}'s results go in a {dataset.results_suffix} file, "
                 f"not {self.results}"
             )
-        if self.report and find_spec("matplotlib") is None:
-            raise OptionError("--report needs matplotlib: pip install 'ipnet_ros[plots]'")
+        if self.report:
+            with needs_extra("plots", "--report"):
+                import matplotlib  # noqa: F401
         if self.mano_path and not (self.results and dataset.title == "HO-3D"):
             raise OptionError(
                 "--mano-path adds meshes to HO-3D's --output, and has no other use here"

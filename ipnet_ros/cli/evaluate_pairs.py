@@ -1,13 +1,13 @@
 """The two-hand part of `ipnet evaluate`."""
 
 from functools import cache
-from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
 from ipnet_ros.atomic import write_atomically
 from ipnet_ros.cli.options import progress_bar
 from ipnet_ros.errors import OptionError
+from ipnet_ros.extras import needs_extra
 
 _KIND = "keypoint_transformer"
 
@@ -68,5 +68,5 @@ def write_attention(weights: Path | None, joint: str, scene: int, output: Path) 
 
 
 def _require_torch() -> None:
-    if find_spec("torch") is None:
-        raise OptionError("looking inside the network needs torch: pip install 'ipnet_ros[train]'")
+    with needs_extra("train", "looking inside the network"):
+        import torch  # noqa: F401

@@ -20,6 +20,7 @@ from ipnet_ros.cli.options import (
 )
 from ipnet_ros.cli.output_rule import check_outputs
 from ipnet_ros.errors import OptionError
+from ipnet_ros.extras import needs_extra
 from ipnet_ros.training.options import PATHS, Budget, Machine, RunFolder
 
 if TYPE_CHECKING:
@@ -220,9 +221,9 @@ def export(
 
 def require_training_extra() -> None:
     """Raises `OptionError` unless the packages for training are installed."""
-    for package in ("torch", "onnx"):
-        if find_spec(package) is None:
-            raise OptionError(f"training needs {package}: pip install 'ipnet_ros[train]'")
+    with needs_extra("train", "training"):
+        import onnx  # noqa: F401
+        import torch  # noqa: F401
 
 
 def _parse_config(text: str | None) -> dict[str, Any]:

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.spatial.transform import Rotation
 
-from ipnet_ros.errors import OptionError
+from ipnet_ros.extras import needs_extra
 from ipnet_ros.geometry.rotations import align, frame_along
 from ipnet_ros.geometry.vectors import unit
 from ipnet_ros.hand.angles import LOWER, UPPER
@@ -49,12 +49,8 @@ class ManoModel:
     """MANO for both sides, from the right hand's arrays as `read_mano_arrays` gives them."""
 
     def __init__(self, arrays: dict[str, np.ndarray]) -> None:
-        try:
+        with needs_extra("mano", "mano_path"):
             import smplx
-        except ImportError as error:
-            raise OptionError(
-                f"mano_path needs smplx ({error}): pip install 'ipnet_ros[mano]'"
-            ) from error
         # smplx prints a warning that MANO has only ten shape components.
         with contextlib.redirect_stdout(io.StringIO()):
             self._layer = smplx.MANO(

@@ -10,7 +10,8 @@ import numpy as np
 
 from ipnet_ros.camera.camera_info import distortion_model
 from ipnet_ros.camera.intrinsics import Intrinsics
-from ipnet_ros.errors import InputError, OptionError
+from ipnet_ros.errors import InputError
+from ipnet_ros.extras import needs_extra
 from ipnet_ros.sources.calibration import CalibrationFile
 from ipnet_ros.sources.correction import corrected
 from ipnet_ros.sources.options import ReadOptions
@@ -150,11 +151,6 @@ def _intrinsics(lens: Any) -> Intrinsics:
 
 
 def _import_sdk() -> Any:
-    try:
+    with needs_extra("realsense", "a RealSense camera"):
         import pyrealsense2
-    except ImportError as error:
-        raise OptionError(
-            f"a RealSense camera needs pyrealsense2 and the system's libusb-1.0-0 ({error}): "
-            "pip install 'ipnet_ros[realsense]'"
-        ) from error
     return pyrealsense2

@@ -118,7 +118,7 @@ def test_a_wrong_model_is_refused(smplx, arrays, tmp_path, spoil, reason):
 
 def test_without_smplx_the_error_names_the_extra(mano_path, monkeypatch):
     monkeypatch.setitem(sys.modules, "smplx", None)
-    with pytest.raises(OptionError, match=r"ipnet_ros\[mano\]"):
+    with pytest.raises(OptionError, match=r"extra 'mano'.*Run: "):
         load_mano(mano_path)
 
 

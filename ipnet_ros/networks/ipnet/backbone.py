@@ -8,6 +8,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from ipnet_ros.errors import OptionError
+from ipnet_ros.extras import needs_extra
 from ipnet_ros.networks.ipnet.config import IPNetConfig
 from ipnet_ros.networks.unet import UNet
 
@@ -47,12 +48,8 @@ class TimmUNet(nn.Module):
 
     def __init__(self, name: str, inputs: int, outputs: int, pretrained: bool) -> None:
         super().__init__()
-        try:
+        with needs_extra("paper", f"the {name} backbone"):
             import timm
-        except ImportError as error:
-            raise OptionError(
-                f"the {name} backbone needs timm: pip install 'ipnet_ros[paper]'"
-            ) from error
         # timm's default ConvNeXt weights have seen more than the paper's ImageNet-1k.
         tagged = f"{name}.fb_in1k" if name.startswith("convnext") else name
         self.encoder = timm.create_model(

@@ -10,6 +10,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from ipnet_ros.errors import OptionError
+from ipnet_ros.extras import needs_extra
 from ipnet_ros.networks.keypoint_transformer.config import KeypointTransformerConfig
 from ipnet_ros.networks.layers import conv_norm
 from ipnet_ros.networks.unet import UNet
@@ -107,12 +108,8 @@ class ResNetPyramid(nn.Module):
 
     def __init__(self, config: KeypointTransformerConfig, pretrained: bool) -> None:
         super().__init__()
-        try:
+        with needs_extra("paper", f"the {config.backbone} backbone"):
             import timm
-        except ImportError as error:
-            raise OptionError(
-                f"the {config.backbone} backbone needs timm: pip install 'ipnet_ros[paper]'"
-            ) from error
         self.encoder = timm.create_model(
             "resnet50", pretrained, in_chans=config.channels, features_only=True
         )
