@@ -4,10 +4,8 @@ Each hand is replaced by a parabola fitted to its track's frames on both sides o
 Savitzky-Golay filter, on the real stamps.
 """
 
-from collections import deque
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
-from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -15,84 +13,36 @@ from scipy.spatial.transform import Rotation
 
 from ipnet_ros.hand.angles import LOWER, UPPER
 from ipnet_ros.hand.measures import is_pinching, pinch_distance
+from ipnet_ros.outputs.grasp_dating import date_grasps
+from ipnet_ros.outputs.look_ahead import Sample, track_around, with_neighbours
 from ipnet_ros.outputs.tracked_frame import TrackedFrame
 from ipnet_ros.tracking.hand import Hand
 
 REACH_S = 0.2
-_REACH_FRAMES = 24  # Bounds the memory, whatever the stamps.
 _FRAMES_PER_TERM = 2  # With fewer, the curve would follow the noise.
 
 
-class _Sample(NamedTuple):
-    stamp: float
-    hands: Sequence[Hand]
-
-
 def smooth_without_lag(frames: Iterable[TrackedFrame]) -> Iterator[TrackedFrame]:
-    """Yield every frame with its hands smoothed, once the `REACH_S` after it have been read.
+    """Yield every frame with its hands smoothed, and their grasps dated to contact.
 
-    No hand is added or removed.
+    It reads about 1.3 s ahead. No hand is added or removed.
     """
-    window = _Window()
-    for tracked in frames:
+    pinching: set[int] = set()  # Track ids, for the pinch's hysteresis.
+    for tracked, samples in with_neighbours(date_grasps(frames), REACH_S):
         stamp = tracked.frame.stamp
-        if window.waiting and stamp <= window.waiting[-1].frame.stamp:
-            # Time went back, so the earlier frames say nothing about the next.
-            yield from window.release_all()
-        while window.is_ready(stamp):
-            yield window.release()
-        window.waiting.append(tracked)
-    yield from window.release_all()
-
-
-class _Window:
-    """The frames that wait to be smoothed, and the hands of those just before them."""
-
-    def __init__(self) -> None:
-        self.waiting: deque[TrackedFrame] = deque()
-        self._past: deque[_Sample] = deque(maxlen=_REACH_FRAMES)
-        self._pinching: dict[int, bool] = {}  # By track id, for the pinch's hysteresis.
-
-    def is_ready(self, next_stamp: float) -> bool:
-        """Whether the oldest waiting frame has all the later frames that it will use."""
-        if not self.waiting:
-            return False
-        is_out_of_reach = next_stamp - self.waiting[0].frame.stamp >= REACH_S
-        return is_out_of_reach or len(self.waiting) > _REACH_FRAMES
-
-    def release(self) -> TrackedFrame:
-        """Smooth and return the oldest waiting frame."""
-        tracked = self.waiting.popleft()
-        stamp = tracked.frame.stamp
-        current = _Sample(stamp, tracked.hands)
-        later = [_Sample(each.frame.stamp, each.hands) for each in self.waiting]
-        samples = [*self._past, current, *later]
-        self._past.append(current)
-
         hands = [
-            _smoothed(hand, stamp, samples, self._pinching.get(hand.track_id, False))
-            for hand in tracked.hands
+            _smoothed(hand, stamp, samples, hand.track_id in pinching) for hand in tracked.hands
         ]
-        nearby_ids = {hand.track_id for sample in samples for hand in sample.hands}
-        self._pinching = {key: self._pinching[key] for key in self._pinching.keys() & nearby_ids}
-        self._pinching.update((hand.track_id, hand.pinching) for hand in hands)
-        return replace(tracked, hands=hands)
-
-    def release_all(self) -> Iterator[TrackedFrame]:
-        while self.waiting:
-            yield self.release()
-        self._past.clear()
+        pinching &= {hand.track_id for sample in samples for hand in sample.hands}
+        pinching -= {hand.track_id for hand in hands}
+        pinching |= {hand.track_id for hand in hands if hand.pinching}
+        yield replace(tracked, hands=hands)
 
 
-def _smoothed(hand: Hand, stamp: float, samples: list[_Sample], was_pinching: bool) -> Hand:
+def _smoothed(hand: Hand, stamp: float, samples: list[Sample], was_pinching: bool) -> Hand:
     """The hand with the pose and velocity of a polynomial through its track's nearby samples."""
-    times, states = [], []
-    for sample in samples:
-        for other in sample.hands:
-            is_same_hand = (other.track_id, other.side) == (hand.track_id, hand.side)
-            if is_same_hand and abs(sample.stamp - stamp) < REACH_S:
-                times.append(sample.stamp - stamp)
-                states.append(other.state)
+    times, track = track_around(hand, stamp, samples, REACH_S)
+    states = [other.state for other in track]
     terms = min(3, len(states) // _FRAMES_PER_TERM)
     if terms < 2:
         return hand

@@ -2,6 +2,8 @@ from dataclasses import replace
 from itertools import count, islice
 
 import numpy as np
+import pytest
+from made_up_hands import PINCH, posed_hand
 from scipy.spatial.transform import Rotation
 from support.reported_hand import make_hand
 
@@ -83,3 +85,44 @@ def test_it_reads_only_a_little_ahead_whatever_the_stamps():
         taken = count()
         list(islice(smooth_without_lag(frame(index * period) for index in taken), 100))
         assert next(taken) <= 100 + most_ahead
+
+
+def test_frames_with_hands_wait_for_a_bounded_number_of_later_ones():
+    for period, most_ahead in ((1 / 30, 42), (1e-6, 160), (0, 2)):
+        taken, hand = count(), make_hand()
+        list(islice(smooth_without_lag(frame(index * period, hand) for index in taken), 10))
+        assert next(taken) <= 10 + most_ahead
+
+
+def held_times(fps, decided, closure=0.7, missing=()):
+    """The fingers close from 0.7 to 1 s, and open from 2 to 2.4 s. `decided` is the live grasp."""
+    rng, hand, pinch = np.random.default_rng(0), make_hand(), posed_hand(**PINCH).angles
+    frames = []
+    for index in range(3 * fps):
+        stamp = index / fps
+        share = np.interp(stamp, (0.7, 1, 2, 2.4), (0, closure, closure, 0)) + rng.normal(0, 0.01)
+        state = replace(hand.state, angles=share * pinch)
+        seen = replace(hand, state=state, holding=decided[0] <= stamp <= decided[1])
+        bystander = make_hand(2)
+        frames.append(
+            frame(stamp, bystander) if index in missing else frame(stamp, bystander, seen)
+        )
+    smoothed = list(smooth_without_lag(frames))
+    assert not any(each.hands[0].holding for each in smoothed)
+    times = [each.frame.stamp for each in smoothed if each.hands[-1].holding]
+    assert len(times) == round((times[-1] - times[0]) * fps) + 1 - len(missing)
+    return times[0], times[-1]
+
+
+@pytest.mark.parametrize("fps", [15, 60])
+@pytest.mark.parametrize("decided", [(1.3, 2.3), (0.8, 1.8)], ids=["late", "early"])
+def test_a_grasp_lasts_from_first_contact_to_last_contact(fps, decided):
+    assert held_times(fps, decided) == pytest.approx((1, 2), abs=0.07)
+
+
+def test_a_grasp_is_dated_across_missed_frames():
+    assert held_times(30, (1.3, 2.3), missing=(34, 35, 36)) == pytest.approx((1, 2), abs=0.04)
+
+
+def test_the_live_decision_stands_where_the_fingers_do_not_move():
+    assert held_times(30, (1.3, 2.3), closure=0) == pytest.approx((1.3, 2.3))
