@@ -9,7 +9,9 @@ find_package(rosidl_default_generators REQUIRED)
 find_package(geometry_msgs REQUIRED)
 find_package(std_msgs REQUIRED)
 
-rosidl_generate_interfaces(${PROJECT_NAME} msg/Hand.msg msg/HandArray.msg DEPENDENCIES geometry_msgs std_msgs)
+rosidl_generate_interfaces(${PROJECT_NAME}
+  msg/Grip.msg msg/GripArray.msg msg/Hand.msg msg/HandArray.msg msg/HeldBox.msg msg/HeldBoxArray.msg
+  DEPENDENCIES geometry_msgs std_msgs)
 
 if(NOT IPNET_ROS_MESSAGES_ONLY)
   # rosidl has already installed a Python package of this name, so ours goes into the same folder, after it.
