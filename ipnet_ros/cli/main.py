@@ -15,6 +15,7 @@ from ipnet_ros.cli.calibrate import calibrate
 from ipnet_ros.cli.evaluate import evaluate
 from ipnet_ros.cli.options import ExitStatus, say
 from ipnet_ros.cli.simulate import simulate
+from ipnet_ros.cli.teleop import teleop
 from ipnet_ros.cli.track import track
 from ipnet_ros.cli.train import export, train
 from ipnet_ros.errors import Error
@@ -43,6 +44,7 @@ def _program(
 
 
 app.command()(track)
+app.command()(teleop)
 app.command()(calibrate)
 app.command()(simulate)
 app.command()(evaluate)

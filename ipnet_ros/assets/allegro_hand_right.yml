@@ -1,0 +1,8 @@
+# dex-retargeting's config for the simulated Allegro hand.
+retargeting:
+  type: vector
+  urdf_path: allegro_hand.urdf
+  target_origin_link_names: [wrist, wrist, wrist, wrist]
+  target_task_link_names: [link_15.0_tip, link_3.0_tip, link_7.0_tip, link_11.0_tip]
+  target_link_human_indices: [[0, 0, 0, 0], [4, 8, 12, 16]]
+  scaling_factor: 1.6
