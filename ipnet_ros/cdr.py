@@ -23,9 +23,9 @@ _PLACEHOLDER_BYTES = struct.pack("<3d", *_PLACEHOLDER)  # Not valid UTF-8, so no
 def typestore() -> Typestore:
     """ROS 2's types and ours. The ones we write are the same on the wire from Humble on."""
     store = get_typestore(Stores.ROS2_JAZZY)
-    for name in ("Hand", "HandArray"):
-        definition = (files("ipnet_ros") / "assets" / "msg" / f"{name}.msg").read_text()
-        store.register(get_types_from_msg(definition, f"ipnet_ros/msg/{name}"))
+    for file in (files("ipnet_ros") / "assets" / "msg").iterdir():
+        name = file.name.removesuffix(".msg")
+        store.register(get_types_from_msg(file.read_text(), f"ipnet_ros/msg/{name}"))
     return store
 
 

@@ -40,10 +40,17 @@ def grip_width(state: HandState) -> float:
 
     It is measured skin to skin, so it is 0 where they touch.
     """
-    tips, last_joints = state.joints[_PAD_TIPS], state.joints[_PAD_TIPS - 1]
-    thumb, *fingers = (last_joints + _PAD_SHARE_OF_BONE * (tips - last_joints)).tolist()
+    thumb, *fingers = _pad_centres(state).tolist()
     between_centres = min(math.dist(thumb, finger) for finger in fingers)
     return max(between_centres - _PAD_RADII_M * float(state.scale), 0.0)
+
+
+def grip_contacts(state: HandState) -> np.ndarray:
+    """The two points (2, 3) on the skin that `grip_width` is measured between."""
+    thumb, *fingers = _pad_centres(state)
+    finger = min(fingers, key=lambda finger: math.dist(thumb, finger))
+    half_width = unit(finger - thumb, epsilon=1e-12) * grip_width(state) / 2
+    return (thumb + finger) / 2 + [-half_width, half_width]
 
 
 def is_pinching(distance: float, was_pinching: bool) -> bool:
@@ -70,6 +77,11 @@ def grasp_pose(state: HandState) -> np.ndarray:
     pose = np.eye(4)
     pose[:3] = np.column_stack([x, y, np.cross(x, y), centre])
     return pose
+
+
+def _pad_centres(state: HandState) -> np.ndarray:
+    tips, last_joints = state.joints[_PAD_TIPS], state.joints[_PAD_TIPS - 1]
+    return last_joints + _PAD_SHARE_OF_BONE * (tips - last_joints)
 
 
 def _direction(vector: np.ndarray, usual: np.ndarray) -> np.ndarray:

@@ -12,7 +12,7 @@ from ipnet_ros.camera.topics import CAMERA_INFO, IMAGE
 from ipnet_ros.cdr import serialise, typestore
 from ipnet_ros.errors import OptionError
 from ipnet_ros.outputs.bag_copy import BagCopier, find_connection
-from ipnet_ros.outputs.messages.encoder import TOPIC_TYPES, HandEncoder, TFMessage, encode_clouds
+from ipnet_ros.outputs.messages.encoder import TOPIC_TYPES, HandEncoder, TFMessage, encode_view
 from ipnet_ros.outputs.messages.geometry import make_header, make_pose, make_transform
 from ipnet_ros.outputs.messages.sensors import make_camera_info, make_image
 from ipnet_ros.outputs.provenance import BAG_KEY
@@ -75,8 +75,8 @@ class BagWriter:
         self._write_results(messages, tracked.frame)
         for frame, view in views:
             if not frame.placement.fault:
-                clouds = encode_clouds(_world_header(frame), view, lambda topic: topic != _LEFT_OUT)
-                self._write_results(clouds, frame)
+                messages = encode_view(_world_header(frame), view, lambda topic: topic != _LEFT_OUT)
+                self._write_results(messages, frame)
 
     def close(self, provenance: dict[str, Any]) -> None:
         for bag_source in _bags(self._source):

@@ -2,17 +2,21 @@
 
 import math
 from collections.abc import Iterable, Sequence
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 import cv2
 import numpy as np
 
+from ipnet_ros.geometry.transforms import transform_points
+from ipnet_ros.geometry.vectors import unit
 from ipnet_ros.hand.skeleton import BONES, WRIST
 from ipnet_ros.objects.models import BOX_EDGES, load_object
+from ipnet_ros.outputs.style import hand_colour, hand_name
 
 if TYPE_CHECKING:
     from ipnet_ros.camera.crop import Crop
     from ipnet_ros.camera.intrinsics import Intrinsics
+    from ipnet_ros.objects.box import Box
     from ipnet_ros.objects.tracker import HeldObject
     from ipnet_ros.tracking.hand import Hand
 
@@ -29,6 +33,8 @@ _WHITE, _GREY, _BLACK = (255, 255, 255), (190, 190, 190), (0, 0, 0)
 _OBJECT_COLOUR = (100, 230, 130)
 _NEAR_MM, _FAR_MM = 300, 4000
 _SUBPIXEL_BITS = 4
+_MESH_SHADES, _MESH_LAYER_M, _MESH_OPACITY = 8, 0.015, 0.75
+_SKIN_M = 0.025  # The skin is within this of the joints' outline.
 
 
 def _shades() -> np.ndarray:
@@ -68,9 +74,10 @@ def _relief(millimetres: np.ndarray) -> np.ndarray:
 
 
 def draw_skeleton(image: np.ndarray, joints: np.ndarray, intrinsics: "Intrinsics") -> None:
-    points = _fixed_point_pixels(joints, intrinsics)
-    if points is None:
+    pixels = _fixed_point_pixels(joints, intrinsics)
+    if pixels is None:
         return
+    points = pixels.tolist()
     thickness = _thickness(image)
     for parent, joint in BONES:
         colour = FINGER_COLOURS[(joint - 1) // 4]
@@ -89,32 +96,62 @@ def draw_skeleton(image: np.ndarray, joints: np.ndarray, intrinsics: "Intrinsics
         )
 
 
+def draw_mesh(image: np.ndarray, hand: "Hand", intrinsics: "Intrinsics") -> None:
+    """Blends the hand's shaded skin into the image, in the colour of its side."""
+    vertices, faces = hand.mesh
+    pixels = _fixed_point_pixels(vertices, intrinsics)
+    if pixels is None:
+        return
+    part = _bounds(pixels) & _Rectangle(0, 0, image.shape[1], image.shape[0])
+    if not part.area:
+        return
+    first, second, third = vertices.astype(np.float32).take(faces.T, axis=0)
+    normals = unit(np.cross(second - first, third - first), epsilon=1e-12)
+    facing = normals @ -unit(hand.joints[WRIST]).astype(np.float32)
+    front = np.flatnonzero(facing > -0.2)
+
+    # The painter's algorithm, with one call for all the triangles of one layer and shade.
+    shades = np.clip(facing[front] * _MESH_SHADES, 0, _MESH_SHADES - 1).astype(int)
+    layers = ((vertices[:, 2].max() - first[front, 2]) / _MESH_LAYER_M).astype(int)
+    keys = layers * _MESH_SHADES + shades
+    order = keys.argsort()
+    groups, starts = np.unique(keys[order], return_index=True)
+    corner = np.array([part.left, part.top], np.int32) << _SUBPIXEL_BITS
+    triangles = (pixels - corner).take(faces[front[order]], axis=0)
+    window = image[part.top : part.bottom, part.left : part.right]
+    painted = window.copy()
+    blue_green_red = 255 * np.array(hand_colour(hand)[::-1])
+    colours = np.outer(np.linspace(0.45, 1, _MESH_SHADES), blue_green_red).tolist()
+    for key, group in zip(groups.tolist(), np.split(triangles, starts[1:]), strict=True):
+        cv2.fillPoly(painted, group, colours[key % _MESH_SHADES], shift=_SUBPIXEL_BITS)
+    window[:] = cv2.addWeighted(painted, _MESH_OPACITY, window, 1 - _MESH_OPACITY, 0)
+
+
 def draw_frame(
     depth: np.ndarray,
     intrinsics: "Intrinsics",
     hands: Iterable["Hand"] = (),
     crops: Iterable["Crop"] = (),
     objects: Iterable["HeldObject"] = (),
+    boxes: Iterable["Box"] = (),
 ) -> np.ndarray:
-    """The coloured depth with each crop's outline, object's box and hand's skeleton."""
+    """The coloured depth with each crop's outline, each box, and each hand's mesh and skeleton."""
     image = colour_depth(depth)
     for crop in crops:
-        if corners := _fixed_point_pixels(crop.outline(), intrinsics):
-            cv2.polylines(
-                image, [np.array(corners, np.int32)], True, _GREY, 1, cv2.LINE_AA, _SUBPIXEL_BITS
-            )
+        if (corners := _fixed_point_pixels(crop.outline(), intrinsics)) is not None:
+            cv2.polylines(image, [corners], True, _GREY, 1, cv2.LINE_AA, _SUBPIXEL_BITS)
+    for box in boxes:
+        _draw_box(image, box.corners, intrinsics, thickness=1)
+    labelled = []
     for held in objects:
-        box = load_object(held.name).corners @ held.pose[:3, :3].T + held.pose[:3, 3]
-        if corners := _fixed_point_pixels(box, intrinsics):
-            edges = list(np.array(corners, np.int32)[BOX_EDGES])
-            cv2.polylines(
-                image, edges, False, _OBJECT_COLOUR, _thickness(image), cv2.LINE_AA, _SUBPIXEL_BITS
-            )
-        _draw_label(image, held.name, box[:1], intrinsics)
-    for hand in hands:
+        corners = transform_points(held.pose, load_object(held.name).corners)
+        _draw_box(image, corners, intrinsics, _thickness(image))
+        labelled.append((held.name, corners))
+    for hand in sorted(hands, key=lambda hand: -hand.joints[WRIST, 2]):
+        draw_mesh(image, hand, intrinsics)
         draw_skeleton(image, hand.joints, intrinsics)
-        label = f"{hand.side}{'' if hand.side_is_sure else '?'} #{hand.track_id}"
-        _draw_label(image, label, hand.joints[[WRIST]], intrinsics)
+        labelled.append((hand_name(hand) + (" holding" if hand.holding else ""), hand.joints))
+    _draw_labels(image, labelled, intrinsics)
     return image
 
 
@@ -142,33 +179,78 @@ class Mosaic:
         return self._grid
 
 
-def _draw_label(image: np.ndarray, text: str, anchor: np.ndarray, intrinsics: "Intrinsics") -> None:
-    if points := _fixed_point_pixels(anchor, intrinsics):
-        thickness = _thickness(image)
-        x, y = ((value >> _SUBPIXEL_BITS) + 8 * thickness for value in points[0])
-        for shift, colour in ((1, _BLACK), (0, _WHITE)):
-            origin = (x + shift, y + shift)
-            cv2.putText(
-                image,
-                text,
-                origin,
-                cv2.FONT_HERSHEY_SIMPLEX,
-                0.15 + 0.2 * thickness,
-                colour,
-                1,
-                cv2.LINE_AA,
-            )
+class _Rectangle(NamedTuple):
+    """In pixels."""
+
+    left: int
+    top: int
+    right: int
+    bottom: int
+
+    def __and__(self, other: "_Rectangle") -> "_Rectangle":
+        return _Rectangle(*map(max, self[:2], other[:2]), *map(min, self[2:], other[2:]))
+
+    @property
+    def area(self) -> int:
+        return max(self.right - self.left, 0) * max(self.bottom - self.top, 0)
+
+
+def _bounds(pixels: np.ndarray, margin: int = 2) -> _Rectangle:
+    """Of fixed-point pixels (N, 2)."""
+    left, top, width, height = cv2.boundingRect(pixels >> _SUBPIXEL_BITS)
+    return _Rectangle(left - margin, top - margin, left + width + margin, top + height + margin)
+
+
+def _draw_box(
+    image: np.ndarray, corners: np.ndarray, intrinsics: "Intrinsics", thickness: int
+) -> None:
+    if (pixels := _fixed_point_pixels(corners, intrinsics)) is not None:
+        edges = list(pixels[BOX_EDGES])
+        cv2.polylines(image, edges, False, _OBJECT_COLOUR, thickness, cv2.LINE_AA, _SUBPIXEL_BITS)
+
+
+def _draw_labels(
+    image: np.ndarray, labelled: list[tuple[str, np.ndarray]], intrinsics: "Intrinsics"
+) -> None:
+    """Writes each text beside its points (N, 3), where it covers least of anything labelled."""
+    subjects = []
+    for text, points in labelled:
+        if (pixels := _fixed_point_pixels(points, intrinsics)) is not None:
+            skin = round(_SKIN_M * intrinsics.fx / points[:, 2].min())
+            subjects.append((text, _bounds(pixels, skin)))
+    taken = [subject for _, subject in subjects]
+    font, scale = cv2.FONT_HERSHEY_SIMPLEX, 0.15 + 0.2 * _thickness(image)
+    for text, subject in subjects:
+        (width, height), descent = cv2.getTextSize(text, font, scale, 1)
+        places = _places_beside(subject, width + 6, height + descent + 4, image)
+        place = min(places, key=lambda place: sum((place & other).area for other in taken))
+        taken.append(place)
+        cv2.rectangle(image, place[:2], place[2:], _BLACK, cv2.FILLED)
+        origin = (place.left + 3, place.top + height + 2)
+        cv2.putText(image, text, origin, font, scale, _WHITE, 1, cv2.LINE_AA)
+
+
+def _places_beside(
+    subject: _Rectangle, width: int, height: int, image: np.ndarray
+) -> list[_Rectangle]:
+    """Rectangles of this size above, below, right and left of `subject`, moved into the image."""
+    corners = [
+        (subject.left, subject.top - height),
+        (subject.left, subject.bottom),
+        (subject.right, subject.top),
+        (subject.left - width, subject.top),
+    ]
+    room = (max(image.shape[1] - width, 0), max(image.shape[0] - height, 0))
+    return [_Rectangle(x, y, x + width, y + height) for x, y in np.clip(corners, 0, room).tolist()]
 
 
 def _thickness(image: np.ndarray) -> int:
     return max(1, round(min(image.shape[:2]) / 240))
 
 
-def _fixed_point_pixels(
-    points: np.ndarray, intrinsics: "Intrinsics"
-) -> list[tuple[int, int]] | None:
-    """The points' pixels in OpenCV's fixed point, or None if one is at or behind the lens."""
+def _fixed_point_pixels(points: np.ndarray, intrinsics: "Intrinsics") -> np.ndarray | None:
+    """The points' pixels (N, 2) in OpenCV's fixed point, or None if one is behind the lens."""
     if not (np.isfinite(points).all() and (points[:, 2] > 0.01).all()):
         return None
     pixels = np.clip(intrinsics.project(points), -(2**14), 2**14) * 2**_SUBPIXEL_BITS
-    return [(x, y) for x, y in pixels.round().astype(int).tolist()]
+    return pixels.round().astype(np.int32)

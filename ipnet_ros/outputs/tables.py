@@ -5,14 +5,22 @@ import json
 from typing import Any, TextIO
 
 import numpy as np
+from scipy.spatial.transform import Rotation
 
 from ipnet_ros.hand.angles import ANGLE_NAMES
 from ipnet_ros.hand.skeleton import JOINT_NAMES, WRIST
+from ipnet_ros.objects.box import Box
 from ipnet_ros.outputs.messages.hands import HandPoser, PosedHand
 from ipnet_ros.outputs.tracked_frame import TrackedFrame
 from ipnet_ros.tracking.hand import Hand
 
 _DECIMALS = 6
+_BOX_FIELDS = ("centre", "size", "pose")
+_BOX_COLUMNS = (
+    *(f"held_{axis}" for axis in "xyz"),
+    *(f"held_q{axis}" for axis in "xyzw"),
+    *(f"held_size_{axis}" for axis in "xyz"),
+)
 
 
 class JsonLinesWriter:
@@ -26,7 +34,9 @@ class JsonLinesWriter:
             origin["file"] = frame.file_name
         if frame.placement.target_frame or not frame.file_name:
             origin["frame_id"] = frame.world_frame_id
-        line = {"stamp": frame.stamp, **origin, "hands": [_as_json(hand) for hand in tracked.hands]}
+        boxes = tracked.held_boxes()
+        hands = [_as_json(hand, boxes.get(hand.track_id)) for hand in tracked.hands]
+        line = {"stamp": frame.stamp, **origin, "hands": hands}
         if tracked.objects is not None:
             line["objects"] = [
                 {
@@ -49,6 +59,8 @@ class CsvWriter:
         *(f"{pose}_q{axis}" for pose in ("wrist", "grasp") for axis in "xyzw"),
         *(f"wrist_{velocity}{axis}" for velocity in "vw" for axis in "xyz"),
         *ANGLE_NAMES,
+        # New columns go last, for readers that count them.
+        *("holding", "grip_width", *_BOX_COLUMNS),
     )
 
     def __init__(self, file: TextIO) -> None:
@@ -59,12 +71,16 @@ class CsvWriter:
 
     def write(self, tracked: TrackedFrame) -> None:
         stamp = tracked.frame.stamp
-        rows = [[stamp, *_as_row(self._poser.pose(hand))] for hand in tracked.hands]
+        boxes = tracked.held_boxes()
+        rows = [
+            [stamp, *_as_row(self._poser.pose(hand)), *_box_cells(boxes.get(hand.track_id))]
+            for hand in tracked.hands
+        ]
         self._rows.writerows(rows or [[stamp, *[""] * (len(self.COLUMNS) - 1)]])
         self._file.flush()
 
 
-def _as_json(hand: Hand) -> dict[str, Any]:
+def _as_json(hand: Hand, box: Box | None) -> dict[str, Any]:
     arrays = (
         "joints",
         "joint_errors",
@@ -83,6 +99,9 @@ def _as_json(hand: Hand) -> dict[str, Any]:
         "angles": dict(zip(hand.angles, _rounded(list(hand.angles.values())), strict=True)),
         "pinch": _rounded(hand.pinch),
         "pinching": bool(hand.pinching),
+        "holding": bool(hand.holding),
+        "grip_width": _rounded(hand.grip_width),
+        "held_box": box and {name: _rounded(getattr(box, name)) for name in _BOX_FIELDS},
     }
     if hand.mano:
         fields["mano"] = {
@@ -105,7 +124,15 @@ def _as_row(posed: PosedHand) -> list[Any]:
         *_rounded(
             np.concatenate([*map(np.ravel, numbers), [hand.angles[name] for name in ANGLE_NAMES]])
         ),
+        *(int(hand.holding), _rounded(hand.grip_width)),
     ]
+
+
+def _box_cells(box: Box | None) -> list[Any]:
+    if box is None:
+        return [""] * len(_BOX_COLUMNS)
+    quaternion = Rotation.from_matrix(box.pose[:3, :3]).as_quat()
+    return _rounded([*box.centre, *quaternion, *box.size])
 
 
 def _rounded(values: Any) -> Any:

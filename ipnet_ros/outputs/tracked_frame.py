@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import TYPE_CHECKING
 
 from ipnet_ros.outputs.camera_view import CameraView
@@ -9,6 +10,7 @@ from ipnet_ros.sources.source import Frame
 
 if TYPE_CHECKING:
     from ipnet_ros.camera.crop import Crop
+    from ipnet_ros.objects.box import Box
     from ipnet_ros.objects.tracker import HeldObject
     from ipnet_ros.tracking.hand import Hand
 
@@ -24,6 +26,20 @@ class TrackedFrame:
 
     def views(self) -> list[tuple[Frame, CameraView]]:
         """Each of its frames, with the hands."""
+        return self._views
+
+    def held_boxes(self) -> dict[int, "Box"]:
+        """The box of what each hand holds, by track id, from the first frame that shows it."""
+        holders = sum(hand.holding for hand in self.hands)
+        boxes: dict[int, Box] = {}
+        for _, view in self._views:
+            if len(boxes) < holders:
+                boxes = view.held_boxes() | boxes
+        return boxes
+
+    @cached_property
+    def _views(self) -> list[tuple[Frame, CameraView]]:
+        """Kept, so that several outputs share what a view has computed."""
         objects = self.objects or ()
         return [
             (frame, CameraView(frame.image, self.hands, crops, objects, frame.placement))

@@ -13,7 +13,7 @@ from ipnet_ros.cdr import serialise
 from ipnet_ros.objects.tracker import HeldObject
 from ipnet_ros.outputs.camera_view import CameraView
 from ipnet_ros.outputs.drawing import Mosaic
-from ipnet_ros.outputs.messages.encoder import TOPIC_TYPES, HandEncoder, encode_clouds
+from ipnet_ros.outputs.messages.encoder import TOPIC_TYPES, HandEncoder, encode_view
 from ipnet_ros.outputs.messages.encoder import TFMessage as Transforms
 from ipnet_ros.outputs.messages.geometry import make_pose, make_transform
 from ipnet_ros.outputs.messages.sensors import make_image
@@ -72,7 +72,7 @@ class Outputs:
         self, settings: NodeSettings, header: Any, image_header: Any, camera: str, view: CameraView
     ) -> None:
         """Publishes what comes from one camera's image. `header` names the world frame."""
-        self._publish(encode_clouds(header, view, self._has_subscriber))
+        self._publish(encode_view(header, view, self._has_subscriber))
         if self._has_subscriber("hands/debug_image"):
             picture = self._mosaic.updated(camera, view.picture())
             image = make_image(image_header, picture, "bgr8")

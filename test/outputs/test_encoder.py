@@ -9,6 +9,8 @@ from ipnet_ros.objects.tracker import HeldObject
 from ipnet_ros.outputs.messages.encoder import TOPIC_TYPES, HandEncoder
 from ipnet_ros.outputs.messages.geometry import make_header
 
+LISTS = {"hands", "hands/grips"}  # They go out for every frame.
+
 
 def encode(encoder, hands, index=0, frame_id="camera", **options):
     header = make_header(10**9 + index * 33_000_000, frame_id)
@@ -83,14 +85,15 @@ def test_an_image_that_names_no_frame_gives_no_transform():
 
 
 def test_an_unsure_hand_is_listed_and_drawn_but_has_no_side():
-    assert set(encode(HandEncoder(), [make_hand(is_sure=False)])) == {"hands", "hands/markers"}
+    assert set(encode(HandEncoder(), [make_hand(is_sure=False)])) == {*LISTS, "hands/markers"}
 
 
 def test_a_lost_hand_leaves_only_the_deletion_of_its_markers():
     encoder = HandEncoder()
     drawn = encode(encoder, [make_hand()])["hands/markers"].markers
     outputs = encode(encoder, [], 1)
-    assert set(outputs) == {"hands", "hands/markers"} and outputs["hands"].hands == []
+    assert set(outputs) == {*LISTS, "hands/markers"}
+    assert outputs["hands"].hands == outputs["hands/grips"].grips == []
     assert [
         (marker.ns, marker.id, marker.action) for marker in outputs["hands/markers"].markers
     ] == [(marker.ns, marker.id, marker.DELETE) for marker in drawn]
@@ -144,7 +147,7 @@ def test_an_object_goes_out_as_a_pose_a_frame_and_a_mesh_only_while_it_is_seen()
     assert [(each.ns, each.action) for each in lost["hands/markers"].markers] == [
         ("object", marker.DELETE)
     ]
-    assert (set(lost), set(after)) == ({"hands", "hands/markers"}, {"hands"})
+    assert (set(lost), set(after)) == ({*LISTS, "hands/markers"}, LISTS)
 
 
 def test_an_objects_quaternion_keeps_its_sign_through_a_full_turn():

@@ -12,6 +12,7 @@ from visualization_msgs.msg import Marker, MarkerArray
 
 from ipnet_ros.hand.angles import ANGLE_NAMES
 from ipnet_ros.hand.skeleton import JOINT_NAMES, TIPS
+from ipnet_ros.msg import GripArray, HeldBoxArray
 
 ACCURACY_M = 0.02
 
@@ -79,6 +80,8 @@ def test_the_other_outputs_agree_with_hands_and_carry_its_header(probe):
         "points": PointCloud2,
         "scene": PointCloud2,
         "debug_image": Image,
+        "grips": GripArray,
+        "held_boxes": HeldBoxArray,
     }
     recorded = {name: record(probe, kind, f"hands/{name}") for name, kind in types.items()}
     camera = Camera(probe, SMALL_INFO)
@@ -86,12 +89,15 @@ def test_the_other_outputs_agree_with_hands_and_carry_its_header(probe):
     camera.stream_until(images()[-1], lambda: all(recorded.values()))
     answer = camera.show(images()[-1])
     (hand,) = answer.hands
-    wrist, grasp, angles, points, whole, picture = (
+    wrist, grasp, angles, points, whole, picture, grips, held = (
         at(probe, answer, messages) for messages in recorded.values()
     )
 
     assert (wrist.pose.position, wrist.pose.orientation) == (hand.joints[0], hand.rotations[0])
     assert grasp.pose == hand.grasp_pose
+    (grip,) = grips.grips
+    assert (grip.track_id, grip.side, grip.holding) == (hand.track_id, "right", False)
+    assert hand.pinch - 0.03 < grip.grip_width < hand.pinch and not held.boxes
     assert (tuple(angles.name), angles.position) == (tuple(ANGLE_NAMES), hand.angles)
     assert (picture.encoding, picture.width, picture.step, len(picture.data)) == (
         "bgr8",

@@ -12,6 +12,7 @@ from ipnet_ros.hand.skeleton import JOINT_COUNT, SIDES, WRIST
 from ipnet_ros.objects.tracker import HeldObject
 from ipnet_ros.outputs.camera_view import CameraView
 from ipnet_ros.outputs.messages.geometry import Point, Pose, Quaternion, make_transform
+from ipnet_ros.outputs.messages.grips import make_grips, make_held_boxes
 from ipnet_ros.outputs.messages.hands import POSE_NAMES, HandPoser, PosedHand
 from ipnet_ros.outputs.messages.markers import serialise_markers
 from ipnet_ros.outputs.messages.sensors import make_cloud
@@ -26,6 +27,7 @@ _SIDE_TOPICS = {
 }
 TOPIC_TYPES = {
     "hands": "ipnet_ros/msg/HandArray",
+    "hands/grips": "ipnet_ros/msg/GripArray",
     **{
         f"hands/{side}/{name}": type_name
         for side in SIDES
@@ -34,6 +36,7 @@ TOPIC_TYPES = {
     "hands/object/pose": "geometry_msgs/msg/PoseStamped",
     "/tf": "tf2_msgs/msg/TFMessage",
     "hands/markers": "visualization_msgs/msg/MarkerArray",
+    "hands/held_boxes": "ipnet_ros/msg/HeldBoxArray",
     "hands/points": "sensor_msgs/msg/PointCloud2",
     "hands/scene": "sensor_msgs/msg/PointCloud2",
     "hands/debug_image": "sensor_msgs/msg/Image",
@@ -86,6 +89,8 @@ class HandEncoder:
         if wanted("hands"):
             hand_messages = [each.message(self.include_mesh) for each in posed.values()]
             yield "hands", serialise(HandArray(header, hand_messages))
+        if wanted("hands/grips"):
+            yield "hands/grips", serialise(make_grips(header, hands))
         for side_hand in side_hands:
             for name, message in _side_messages(header, side_hand).items():
                 if wanted(topic := f"hands/{side_hand.hand.side}/{name}"):
@@ -126,10 +131,12 @@ class HandEncoder:
         )
 
 
-def encode_clouds(
+def encode_view(
     header: Any, view: CameraView, wanted: Callable[[str], bool]
 ) -> Iterator[tuple[str, bytes]]:
-    """Yield each wanted point cloud of one camera's image. `header` names the world frame."""
+    """Yield each wanted message that comes from one camera's depth. `header` is the hands'."""
+    if wanted("hands/held_boxes"):
+        yield "hands/held_boxes", serialise(make_held_boxes(header, view.held_boxes()))
     if wanted("hands/points"):
         yield "hands/points", serialise(make_cloud(header, view.labelled_points()))
     if wanted("hands/scene"):

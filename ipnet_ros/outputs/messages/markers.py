@@ -17,6 +17,7 @@ from ipnet_ros.outputs.messages.geometry import (
     Time,
     Vector3,
 )
+from ipnet_ros.outputs.style import OBJECT_COLOUR, hand_colour
 from ipnet_ros.tracking.hand import Hand
 
 Colour = message_type("std_msgs/ColorRGBA")
@@ -24,9 +25,6 @@ Marker = message_type("visualization_msgs/Marker")
 MarkerArray = message_type("visualization_msgs/MarkerArray")
 
 _LIFETIME = Duration(0, 300_000_000)
-_SIDE_COLOURS = {"left": (0.35, 0.7, 1.0), "right": (1.0, 0.6, 0.3)}
-_UNSURE_COLOUR = (0.7, 0.7, 0.7)
-_OBJECT_COLOUR = (0.5, 0.9, 0.4)
 _BONE_ENDS = np.ravel(BONES)
 # Namespace: type, scale and opacity.
 _STYLES = {
@@ -66,7 +64,7 @@ def serialise_markers(
     ]
     point_lists: list[np.ndarray] = []
     for hand in hands:
-        colour = _SIDE_COLOURS[hand.side] if hand.side_is_sure else _UNSURE_COLOUR
+        colour = hand_colour(hand)
         markers += [
             _marker(header, name, hand.track_id, colour if name == "mesh" else (1, 1, 1))
             for name in _HAND_PARTS
@@ -79,7 +77,7 @@ def serialise_markers(
     if object_vanished:
         markers.append(_marker(header, "object", 0, None))
     for held in objects:
-        markers.append(_marker(header, "object", 0, _OBJECT_COLOUR))
+        markers.append(_marker(header, "object", 0, OBJECT_COLOUR))
         point_lists.append(held.mesh.vertices.take(held.mesh.faces.ravel(), axis=0))
     return splice_points(serialise(MarkerArray(markers)), point_lists)
 

@@ -1,0 +1,91 @@
+"""The box of whatever a hand holds, from the depth. It needs no model of the object."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+from numpy.lib.recfunctions import structured_to_unstructured
+
+from ipnet_ros.camera.depth import DepthFrame
+from ipnet_ros.geometry.vectors import unit
+from ipnet_ros.hand.measures import grip_contacts
+from ipnet_ros.hand.skeleton import WRIST
+from ipnet_ros.objects.box import Box, box_around
+from ipnet_ros.tracking.hand import Hand
+from ipnet_ros.tracking.segmentation import HELD, label_points, sample_points
+
+_SPACING_M = 0.005  # Between the points that the table is taken out of.
+_TABLE_RING_M = (0.12, 0.3)  # The table is looked for at these distances from the grip.
+_TABLE_THICKNESS_M = 0.008
+_LEAST_TABLE_SHARE = 0.3  # of the points in that ring
+_PLANES_TRIED, _POINTS_TRIED = 48, 300
+
+
+def find_held_boxes(
+    frame: DepthFrame, hands: Sequence[Hand], cloud: np.ndarray | None = None
+) -> dict[int, Box]:
+    """The box of what each holding hand holds, by track id. All is in the camera's frame.
+
+    A hand is left out if the frame shows nothing of what it holds. `cloud` is the result of
+    `label_points`, if the caller has it already.
+    """
+    holders = [hand for hand in hands if hand.holding]
+    if not holders:
+        return {}
+    if cloud is None:
+        cloud = label_points(frame, hands)
+    boxes = {}
+    for hand in holders:
+        contacts = grip_contacts(hand.state)
+        points = _held_points(cloud, hand)
+        # What still stands on a table is one surface with it.
+        if not len(points) and (cleared := _without_table(frame, contacts.mean(axis=0))):
+            points = _held_points(label_points(cleared, hands), hand)
+        if len(points):
+            # The fingers tell how far the thing goes on behind the side that is seen.
+            points = np.vstack([points, contacts])
+            boxes[hand.track_id] = box_around(points, hand.rotations[WRIST].sum(axis=1))
+    return boxes
+
+
+def _held_points(cloud: np.ndarray, hand: Hand) -> np.ndarray:
+    own = cloud[(cloud["label"] == HELD) & (cloud["track_id"] == hand.track_id)]
+    return structured_to_unstructured(own[["x", "y", "z"]])
+
+
+def _without_table(frame: DepthFrame, grip: np.ndarray) -> DepthFrame | None:
+    """A thinned frame without the largest plane around `grip` (3,), or None if there is none."""
+    lens = frame.intrinsics
+    stride = max(1, round(_SPACING_M * lens.fx / max(grip[2], 0.1)))
+    every = slice(None, None, stride)
+    points = sample_points(frame, every, every)
+    offsets = points - grip.astype(np.float32)
+    squared_distances = np.einsum("...i,...i", offsets, offsets)
+    near, far = np.square(_TABLE_RING_M)
+    ring = points[(points[..., 2] > 0) & (squared_distances > near) & (squared_distances < far)]
+    plane = _largest_plane(ring)
+    if plane is None:
+        return None
+    normal, offset = plane
+    depth = np.where(np.abs(points @ normal - offset) < _TABLE_THICKNESS_M, 0, points[..., 2])
+    thinned = {name: getattr(lens, name) / stride for name in ("fx", "fy", "cx", "cy")}
+    return DepthFrame(depth, replace(lens, width=None, height=None, **thinned))
+
+
+def _largest_plane(points: np.ndarray) -> tuple[np.ndarray, float] | None:
+    """The normal and offset of a plane that holds much of `points` (N, 3), by RANSAC."""
+    if len(points) < _POINTS_TRIED:
+        return None
+    rng = np.random.default_rng(0)
+    points = points[rng.choice(len(points), _POINTS_TRIED, replace=False)]
+    first, second, third = points[: 3 * _PLANES_TRIED].reshape(3, -1, 3)
+    normals = unit(np.cross(second - first, third - first), epsilon=1e-12)
+    heights = points @ normals.T - (first * normals).sum(axis=1)
+    inliers = np.abs(heights) < _TABLE_THICKNESS_M / 2
+    inliers &= np.linalg.norm(normals, axis=1) > 0.5  # Three points in a line give no plane.
+    on_plane = points[inliers[:, inliers.sum(axis=0).argmax()]]
+    if len(on_plane) < _LEAST_TABLE_SHARE * _POINTS_TRIED:
+        return None
+    centre = on_plane.mean(axis=0)
+    normal = np.linalg.svd(on_plane - centre, full_matrices=False)[2][-1]
+    return normal, float(normal @ centre)
