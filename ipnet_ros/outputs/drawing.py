@@ -123,7 +123,7 @@ def draw_mesh(image: np.ndarray, hand: "Hand", intrinsics: "Intrinsics") -> None
     blue_green_red = 255 * np.array(hand_colour(hand)[::-1])
     colours = np.outer(np.linspace(0.45, 1, _MESH_SHADES), blue_green_red).tolist()
     for key, group in zip(groups.tolist(), np.split(triangles, starts[1:]), strict=True):
-        cv2.fillPoly(painted, group, colours[key % _MESH_SHADES], shift=_SUBPIXEL_BITS)
+        cv2.fillPoly(painted, list(group), colours[key % _MESH_SHADES], shift=_SUBPIXEL_BITS)
     window[:] = cv2.addWeighted(painted, _MESH_OPACITY, window, 1 - _MESH_OPACITY, 0)
 
 
