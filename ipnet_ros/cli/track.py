@@ -3,7 +3,7 @@
 import sys
 from collections.abc import Callable
 from contextlib import ExitStack
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from enum import Enum
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -54,6 +54,9 @@ def track(
     bag: Annotated[
         Path | None, Option(help="A rosbag2 folder with the node's topics beside the input's.")
     ] = None,
+    view: Annotated[
+        bool, Option("--view", help="Show the depth and the hands in 3D, in a browser.")
+    ] = False,
     namespace: Annotated[str, Option(help="The namespace of the node's topics in --bag.")] = "",
     smoothing: Annotated[
         Smoothing, Option(help="live is the node's filter; lag-free looks ahead.")
@@ -105,8 +108,8 @@ def track(
 ) -> None:
     """Track the hands that a camera or a recording shows.
 
-    Without an output or --json, JSON Lines go to standard output. The exit status is 3 if part of
-    the input was unreadable, and 130 after Ctrl-C. The outputs then keep what was tracked.
+    Without an output, --view or --json, JSON Lines go to standard output. The exit status is 3 if
+    part of the input was unreadable, and 130 after Ctrl-C. The outputs keep what was tracked.
     """
     from ipnet_ros.outputs.processing import process
     from ipnet_ros.outputs.writers import Outputs
@@ -116,7 +119,10 @@ def track(
     from ipnet_ros.sources.transform_file import read_trajectory
     from ipnet_ros.tracking.tracker import HandTracker
 
-    stream = None if output or video or bag or as_json else sys.stdout
+    if view:
+        from ipnet_ros.outputs.viewer import Viewer
+
+    stream = None if output or video or bag or view or as_json else sys.stdout
     outputs = Outputs(output or (), video, bag, namespace, stream)
     side_inputs = (camera_info, transforms, trajectory, weights, detector_weights, mano_path)
     read = (*map(Path, source_names), *side_inputs)
@@ -172,18 +178,31 @@ def track(
         )
         for remark in source.remarks:
             say(remark)
+        if view:
+            viewer = Viewer(
+                recording=source.frame_count is not None,
+                workspace=tracker.options.workspace,
+                excluded=tracker.options.excluded,
+            )
+            stack.enter_context(viewer)
+            outputs = replace(outputs, view=viewer.show)
+            say(f"Open {viewer.url} in a browser")
         is_stopped: Callable[[], bool] = stack.enter_context(stop_signals())
         total = min(filter(None, (frames, source.frame_count)), default=None)
-        result = process(
-            source,
-            tracker,
-            outputs,
-            lag_free=smoothing is Smoothing.LAG_FREE,
-            max_frames=frames,
-            on_frame=stack.enter_context(progress_bar("Tracking", total)),
-            on_warning=warn,
-            should_stop=is_stopped,
-        )
+        with progress_bar("Tracking", total) as advance:
+            result = process(
+                source,
+                tracker,
+                outputs,
+                lag_free=smoothing is Smoothing.LAG_FREE,
+                max_frames=frames,
+                on_frame=advance,
+                on_warning=warn,
+                should_stop=is_stopped,
+            )
+        if view and result.finished:
+            say("Every frame is tracked. The page stays up until Ctrl-C.")
+            viewer.wait(is_stopped)
     _report(result, source.name, as_json)
 
 

@@ -38,7 +38,7 @@ class CameraView:
             objects = [replace(held, pose=camera_from_world @ held.pose) for held in objects]
         depth, intrinsics = self.image.depth, self.image.intrinsics
         boxes = self._boxes_ahead.values()
-        return draw_frame(depth, intrinsics, self._hands_ahead, self.crops, objects, boxes)
+        return draw_frame(depth, intrinsics, self.hands_ahead, self.crops, objects, boxes)
 
     def labelled_points(self) -> np.ndarray:
         """The points of the hands and of what they hold, in the world frame."""
@@ -56,16 +56,16 @@ class CameraView:
 
     @cached_property
     def _labelled_ahead(self) -> np.ndarray:
-        return label_points(self.image, self._hands_ahead)
+        return label_points(self.image, self.hands_ahead)
 
     @cached_property
     def _boxes_ahead(self) -> dict[int, Box]:
         if not any(hand.holding for hand in self.hands):
             return {}
-        return find_held_boxes(self.image, self._hands_ahead, self._labelled_ahead)
+        return find_held_boxes(self.image, self.hands_ahead, self._labelled_ahead)
 
     @cached_property
-    def _hands_ahead(self) -> Sequence[Hand]:
+    def hands_ahead(self) -> Sequence[Hand]:
         """The hands in the camera's frame, without those that another camera sees behind it."""
         camera_from_world = self.placement.camera_from_world
         if camera_from_world is None:

@@ -1,7 +1,6 @@
 """The box of whatever a hand holds, from the depth. It needs no model of the object."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 
 import numpy as np
 from numpy.lib.recfunctions import structured_to_unstructured
@@ -11,6 +10,7 @@ from ipnet_ros.geometry.vectors import unit
 from ipnet_ros.hand.measures import grip_contacts
 from ipnet_ros.hand.skeleton import WRIST
 from ipnet_ros.objects.box import Box, box_around
+from ipnet_ros.outputs.thinning import thinned
 from ipnet_ros.tracking.hand import Hand
 from ipnet_ros.tracking.segmentation import HELD, label_points, sample_points
 
@@ -55,10 +55,8 @@ def _held_points(cloud: np.ndarray, hand: Hand) -> np.ndarray:
 
 def _without_table(frame: DepthFrame, grip: np.ndarray) -> DepthFrame | None:
     """A thinned frame without the largest plane around `grip` (3,), or None if there is none."""
-    lens = frame.intrinsics
-    stride = max(1, round(_SPACING_M * lens.fx / max(grip[2], 0.1)))
-    every = slice(None, None, stride)
-    points = sample_points(frame, every, every)
+    frame = thinned(frame, max(1, round(_SPACING_M * frame.intrinsics.fx / max(grip[2], 0.1))))
+    points = sample_points(frame, slice(None), slice(None))
     offsets = points - grip.astype(np.float32)
     squared_distances = np.einsum("...i,...i", offsets, offsets)
     near, far = np.square(_TABLE_RING_M)
@@ -68,8 +66,7 @@ def _without_table(frame: DepthFrame, grip: np.ndarray) -> DepthFrame | None:
         return None
     normal, offset = plane
     depth = np.where(np.abs(points @ normal - offset) < _TABLE_THICKNESS_M, 0, points[..., 2])
-    thinned = {name: getattr(lens, name) / stride for name in ("fx", "fy", "cx", "cy")}
-    return DepthFrame(depth, replace(lens, width=None, height=None, **thinned))
+    return DepthFrame(depth, frame.intrinsics)
 
 
 def _largest_plane(points: np.ndarray) -> tuple[np.ndarray, float] | None:

@@ -30,6 +30,7 @@ class Outputs:
     bag: Path | None = None
     namespace: str = ""  # Of the hands' topics in the bag.
     stream: TextIO | None = None  # Takes JSON Lines.
+    view: Writer | None = None  # Such as `Viewer.show`.
 
     @property
     def main_files(self) -> list[Path]:
@@ -78,7 +79,7 @@ def open_writers(
     write_side_files(None)
     stack.push(write_side_files)
 
-    writers: list[Writer] = []
+    writers: list[Writer] = [outputs.view] if outputs.view else []
     if outputs.bag:
         bag = BagWriter(outputs.bag, source, faults, outputs.namespace)
         stack.push(lambda error_type, *_: bag.close(provenance(error_type is not None)))
