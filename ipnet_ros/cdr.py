@@ -52,7 +52,7 @@ def splice_points(serialised: bytes, point_lists: Iterable[np.ndarray]) -> bytes
     so whatever follows stays aligned.
     """
     *heads, tail = serialised.split(_PLACEHOLDER_BYTES)
-    parts = []
+    parts: list[bytes | memoryview] = []
     for head, points in zip(heads, point_lists, strict=True):
         # The list's length, 1, comes just before its point, or before four bytes of padding.
         padding = 0 if head[-4] else 4
@@ -60,6 +60,6 @@ def splice_points(serialised: bytes, point_lists: Iterable[np.ndarray]) -> bytes
             head[: -4 - padding],
             struct.pack("<I", len(points)),
             bytes(padding),
-            points.astype("<f8").tobytes(),
+            np.ascontiguousarray(points, "<f8").data,
         ]
     return b"".join([*parts, tail])

@@ -18,7 +18,8 @@ _USUAL_APPROACH = unit(np.array([0.55, 0.0, -0.8]))
 _USUAL_CLOSING = unit(np.array([0.8, -0.25, 0.55]))
 # A vector that reaches less far than this along its usual direction is too short to trust.
 _TRUSTED_LENGTH_M = 0.025
-_JAW_KNUCKLES = [JOINT_NAMES.index("thumb_mcp"), JOINT_NAMES.index("index_mcp")]
+_THUMB_KNUCKLE, _INDEX_KNUCKLE = JOINT_NAMES.index("thumb_mcp"), JOINT_NAMES.index("index_mcp")
+_NEXT, _PREVIOUS = np.array([1, 2, 0]), np.array([2, 0, 1])  # of each axis
 # A pad is a ball on the last bone of the thumb, the index or the middle finger.
 _PAD_TIPS = np.array(TIPS[:3])
 _PAD_SHARE_OF_BONE = 0.72
@@ -72,10 +73,11 @@ def grasp_pose(state: HandState) -> np.ndarray:
     y = _direction(index - thumb, usual_y)
     # Turn usual_x by the smallest rotation that takes usual_y to y.
     usual_x -= (usual_y + y) * (usual_x @ y) / (1.0 + usual_y @ y)
-    reach = centre - state.joints[_JAW_KNUCKLES].mean(axis=0)
+    reach = centre - (state.joints[_THUMB_KNUCKLE] + state.joints[_INDEX_KNUCKLE]) / 2
     x = _direction(reach - y * (reach @ y), usual_x)
+    z = x[_NEXT] * y[_PREVIOUS] - x[_PREVIOUS] * y[_NEXT]  # np.cross takes ten times as long.
     pose = np.eye(4)
-    pose[:3] = np.column_stack([x, y, np.cross(x, y), centre])
+    pose[:3].T[:] = x, y, z, centre
     return pose
 
 
@@ -87,4 +89,5 @@ def _pad_centres(state: HandState) -> np.ndarray:
 def _direction(vector: np.ndarray, usual: np.ndarray) -> np.ndarray:
     """The direction of `vector`, once it is lengthened along `usual` to a trusted length."""
     shortfall = max(_TRUSTED_LENGTH_M - vector @ usual, 0.0)
-    return unit(vector + usual * shortfall)
+    lengthened = vector + usual * shortfall
+    return lengthened / math.sqrt(lengthened @ lengthened)

@@ -1,9 +1,11 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from scipy.spatial.transform import Rotation
 from support.reported_hand import make_hand
 
-from ipnet_ros.cdr import typestore
+from ipnet_ros.cdr import serialise, typestore
 from ipnet_ros.errors import InputError
 from ipnet_ros.objects.tracker import HeldObject
 from ipnet_ros.outputs.messages.encoder import TOPIC_TYPES, HandEncoder
@@ -155,3 +157,27 @@ def test_an_objects_quaternion_keeps_its_sign_through_a_full_turn():
     outputs = [encode(encoder, [], index, objects=[held_mug(0.4 * index)]) for index in range(20)]
     quaternions = xyzw([each["hands/object/pose"].pose.orientation for each in outputs])
     assert ((quaternions[1:] * quaternions[:-1]).sum(axis=1) > 0.9).all()
+
+
+def test_no_message_keeps_anything_of_an_earlier_frame():
+    """With the mesh, `hands` is serialised afresh each time, and otherwise from a template."""
+    plain, with_mesh = HandEncoder(), HandEncoder(include_mesh=True)
+    frames = [
+        [make_hand(1)],
+        [make_hand(1, position=(0.1, 0, 0.7))],
+        [replace(make_hand(1), pinching=True, confidence=0.5), make_hand(2, "left")],
+        [make_hand(2, "left", is_sure=False), make_hand(1)],
+    ]
+    for index, hands in enumerate(frames):
+        outputs, expected = encode(plain, hands, index), encode(with_mesh, hands, index)["hands"]
+        for hand in expected.hands:
+            hand.mesh_vertices, hand.mesh_faces = hand.mesh_vertices[:0], hand.mesh_faces[:0]
+        assert serialise(outputs["hands"]) == serialise(expected)
+        (right,) = (hand for hand in expected.hands if hand.side == "right")
+        assert [pose.position for pose in outputs["hands/right/joints"].poses] == right.joints
+        stamped = [*outputs["/tf"].transforms, *outputs["hands/markers"].markers]
+        assert all(each.header == expected.header for each in stamped)
+
+
+def test_hands_come_before_every_other_topic():
+    assert next(iter(encode(HandEncoder(), [make_hand()], objects=[held_mug()]))) == "hands"

@@ -8,14 +8,16 @@ from scipy.spatial.transform import Rotation
 
 from ipnet_ros.camera.image_message import stamp_seconds
 from ipnet_ros.cdr import message_type, serialise
+from ipnet_ros.hand.angles import ANGLE_NAMES
 from ipnet_ros.hand.skeleton import JOINT_COUNT, SIDES, WRIST
 from ipnet_ros.objects.tracker import HeldObject
 from ipnet_ros.outputs.camera_view import CameraView
-from ipnet_ros.outputs.messages.geometry import Point, Pose, Quaternion, make_transform
+from ipnet_ros.outputs.messages.geometry import make_poses, make_transform
 from ipnet_ros.outputs.messages.grips import make_grips, make_held_boxes
-from ipnet_ros.outputs.messages.hands import POSE_NAMES, HandPoser, PosedHand
+from ipnet_ros.outputs.messages.hands import POSE_NAMES, HandPoser, PosedHand, serialise_hands
 from ipnet_ros.outputs.messages.markers import serialise_markers
 from ipnet_ros.outputs.messages.sensors import make_cloud
+from ipnet_ros.outputs.messages.template import serialise_by_template
 from ipnet_ros.tracking.hand import Hand
 from ipnet_ros.tracking.side_gate import SideGate
 
@@ -42,7 +44,6 @@ TOPIC_TYPES = {
     "hands/debug_image": "sensor_msgs/msg/Image",
 }
 
-HandArray = message_type("ipnet_ros/HandArray")
 JointState = message_type("sensor_msgs/JointState")
 PoseArray = message_type("geometry_msgs/PoseArray")
 PoseStamped = message_type("geometry_msgs/PoseStamped")
@@ -87,48 +88,35 @@ class HandEncoder:
         self._shows_object = bool(objects)
 
         if wanted("hands"):
-            hand_messages = [each.message(self.include_mesh) for each in posed.values()]
-            yield "hands", serialise(HandArray(header, hand_messages))
+            yield "hands", serialise_hands(header, list(posed.values()), self.include_mesh)
         if wanted("hands/grips"):
             yield "hands/grips", serialise(make_grips(header, hands))
         for side_hand in side_hands:
-            for name, message in _side_messages(header, side_hand).items():
+            for name, (build, numbers) in _side_messages(side_hand).items():
                 if wanted(topic := f"hands/{side_hand.hand.side}/{name}"):
-                    yield topic, serialise(message)
+                    yield topic, serialise_by_template(build, header, [numbers])
         if wanted("hands/object/pose"):
             for pose in object_poses.values():
-                yield "hands/object/pose", serialise(PoseStamped(header, pose))
+                yield "hands/object/pose", serialise_by_template(_pose_stamped, header, [pose])
         # tf2 refuses a transform without a parent, and warns of a second one with the same stamp.
         suits_tf = header.frame_id and header.stamp != self._tf_stamp
         if (side_hands or objects) and suits_tf and wanted("/tf"):
             self._tf_stamp = header.stamp
-            yield "/tf", serialise(self._transforms(header, side_hands, object_poses))
+            poses = [*(each.poses for each in side_hands), *object_poses.values()]
+            sides = tuple(each.hand.side for each in side_hands)
+            names = (self.tf_prefix, sides, tuple(object_poses))
+            yield "/tf", serialise_by_template(_transforms, header, poses, *names)
         if (hands or vanished or objects or object_vanished) and wanted("hands/markers"):
             markers = serialise_markers(header, hands, vanished, objects, object_vanished)
             yield "hands/markers", markers
 
-    def _object_pose(self, held: HeldObject) -> Any:
+    def _object_pose(self, held: HeldObject) -> np.ndarray:
+        """Like a row of `PosedHand.poses`."""
         quaternion = Rotation.from_matrix(held.pose[:3, :3]).as_quat()
         if quaternion @ self._object_quaternion < 0:
             quaternion = -quaternion
         self._object_quaternion = quaternion
-        position = held.pose[:3, 3]
-        return Pose(Point(*position.tolist()), Quaternion(*quaternion.tolist()))
-
-    def _transforms(
-        self, header: Any, side_hands: Sequence[PosedHand], object_poses: dict[str, Any]
-    ) -> Any:
-        poses = {
-            f"{side_hand.hand.side}_hand_{name}": pose
-            for side_hand in side_hands
-            for name, pose in zip(POSE_NAMES, side_hand.poses, strict=True)
-        }
-        return TFMessage(
-            [
-                make_transform(header, self.tf_prefix + name, pose)
-                for name, pose in (poses | object_poses).items()
-            ]
-        )
+        return np.concatenate([held.pose[:3, 3], quaternion])
 
 
 def encode_view(
@@ -143,11 +131,37 @@ def encode_view(
         yield "hands/scene", serialise(make_cloud(header, view.scene_points()))
 
 
-def _side_messages(header: Any, side_hand: PosedHand) -> dict[str, Any]:
-    names, angles = side_hand.angles
+def _side_messages(side_hand: PosedHand) -> dict[str, tuple[Callable[..., Any], np.ndarray]]:
+    """For each of a side's topics, what builds its message, and from which numbers."""
     return {
-        "joints": PoseArray(header, side_hand.poses[:JOINT_COUNT]),
-        "wrist": PoseStamped(header, side_hand.poses[WRIST]),
-        "grasp": PoseStamped(header, side_hand.poses[-1]),
-        "joint_states": JointState(header, names, angles, velocity=angles[:0], effort=angles[:0]),
+        "joints": (_pose_array, side_hand.poses[:JOINT_COUNT]),
+        "wrist": (_pose_stamped, side_hand.poses[WRIST]),
+        "grasp": (_pose_stamped, side_hand.poses[-1]),
+        "joint_states": (_joint_state, side_hand.hand.state.angles),
     }
+
+
+def _pose_array(header: Any, poses: Sequence[np.ndarray]) -> Any:
+    return PoseArray(header, make_poses(np.vstack(poses)))
+
+
+def _pose_stamped(header: Any, pose: Sequence[np.ndarray]) -> Any:
+    return PoseStamped(header, *make_poses(np.vstack(pose)))
+
+
+def _joint_state(header: Any, arrays: Sequence[np.ndarray]) -> Any:
+    (angles,) = arrays
+    return JointState(header, list(ANGLE_NAMES), angles, velocity=angles[:0], effort=angles[:0])
+
+
+def _transforms(
+    header: Any,
+    poses: Sequence[np.ndarray],
+    prefix: str,
+    sides: Sequence[str],
+    object_frames: Sequence[str],
+) -> Any:
+    """`poses` are those of each side's hand, and then of the objects."""
+    hand_frames = [f"{side}_hand_{name}" for side in sides for name in POSE_NAMES]
+    pairs = zip([*hand_frames, *object_frames], make_poses(np.vstack(poses)), strict=True)
+    return TFMessage([make_transform(header, prefix + frame, pose) for frame, pose in pairs])

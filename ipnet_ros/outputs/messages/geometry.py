@@ -31,6 +31,11 @@ def make_points(points: np.ndarray) -> list[Any]:
     return [Point(*point) for point in points.tolist()]
 
 
+def make_poses(rows: np.ndarray) -> list[Any]:
+    """A `Pose` for each row of x, y, z, qx, qy, qz, qw."""
+    return [Pose(Point(*row[:3]), Quaternion(*row[3:])) for row in rows.tolist()]
+
+
 def make_pose(matrix: np.ndarray) -> Any:
     """The `Pose` of a 4 x 4 transform."""
     quaternion = Rotation.from_matrix(matrix[:3, :3]).as_quat()

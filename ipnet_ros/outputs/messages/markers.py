@@ -5,8 +5,9 @@ from typing import Any
 
 import numpy as np
 
-from ipnet_ros.cdr import message_type, placeholder_points, serialise, splice_points
+from ipnet_ros.cdr import message_type, placeholder_points, splice_points
 from ipnet_ros.hand.skeleton import BONES
+from ipnet_ros.hand.state import Mesh
 from ipnet_ros.objects.tracker import HeldObject
 from ipnet_ros.outputs.messages.geometry import (
     Duration,
@@ -17,12 +18,15 @@ from ipnet_ros.outputs.messages.geometry import (
     Time,
     Vector3,
 )
-from ipnet_ros.outputs.style import OBJECT_COLOUR, hand_colour
+from ipnet_ros.outputs.messages.template import serialise_by_template
+from ipnet_ros.outputs.style import OBJECT_COLOUR, Rgb, hand_colour
 from ipnet_ros.tracking.hand import Hand
 
 Colour = message_type("std_msgs/ColorRGBA")
 Marker = message_type("visualization_msgs/Marker")
 MarkerArray = message_type("visualization_msgs/MarkerArray")
+
+_Drawn = tuple[str, int, Rgb | None]  # a marker's namespace, id and colour
 
 _LIFETIME = Duration(0, 300_000_000)
 _BONE_ENDS = np.ravel(BONES)
@@ -57,34 +61,34 @@ def serialise_markers(
     object_vanished: bool = False,
 ) -> bytes:
     """A MarkerArray that draws these hands and objects, and deletes those that vanished."""
-    markers = [
-        _marker(header, name, track_id, None)
-        for track_id in vanished_track_ids
-        for name in _HAND_PARTS
+    markers: list[_Drawn] = [
+        (name, track_id, None) for track_id in vanished_track_ids for name in _HAND_PARTS
     ]
     point_lists: list[np.ndarray] = []
     for hand in hands:
-        colour = hand_colour(hand)
         markers += [
-            _marker(header, name, hand.track_id, colour if name == "mesh" else (1, 1, 1))
+            (name, hand.track_id, hand_colour(hand) if name == "mesh" else (1, 1, 1))
             for name in _HAND_PARTS
         ]
-        point_lists += [
-            hand.joints,
-            hand.joints[_BONE_ENDS],
-            hand.mesh.vertices.take(hand.mesh.faces.ravel(), axis=0),
-        ]
+        point_lists += [hand.joints, hand.joints.take(_BONE_ENDS, axis=0), _triangles(hand.mesh)]
     if object_vanished:
-        markers.append(_marker(header, "object", 0, None))
+        markers.append(("object", 0, None))
     for held in objects:
-        markers.append(_marker(header, "object", 0, OBJECT_COLOUR))
-        point_lists.append(held.mesh.vertices.take(held.mesh.faces.ravel(), axis=0))
-    return splice_points(serialise(MarkerArray(markers)), point_lists)
+        markers.append(("object", 0, OBJECT_COLOUR))
+        point_lists.append(_triangles(held.mesh))
+    return splice_points(serialise_by_template(_marker_array, header, (), *markers), point_lists)
 
 
-def _marker(
-    header: Any, name: str, track_id: int, colour: tuple[float, float, float] | None
-) -> Any:
+def _triangles(mesh: Mesh) -> np.ndarray:
+    """The three corners of each face in turn, (3F, 3)."""
+    return mesh.vertices.take(mesh.faces.ravel(), axis=0)
+
+
+def _marker_array(header: Any, _: object, *markers: _Drawn) -> Any:
+    return MarkerArray([_marker(header, *marker) for marker in markers])
+
+
+def _marker(header: Any, name: str, track_id: int, colour: Rgb | None) -> Any:
     """A marker with placeholder points or, without a colour, that marker's deletion."""
     kind, scale, opacity = _STYLES[name]
     return Marker(
