@@ -28,7 +28,7 @@ if(NOT IPNET_ROS_MESSAGES_ONLY)
   endforeach()
   install(PROGRAMS scripts/install_dependencies DESTINATION lib/${PROJECT_NAME})
   install(FILES LICENSE DESTINATION share/${PROJECT_NAME})
-  install(DIRECTORY config launch requirements DESTINATION share/${PROJECT_NAME} PATTERN "__pycache__" EXCLUDE)
+  install(DIRECTORY config examples launch requirements DESTINATION share/${PROJECT_NAME} PATTERN "__pycache__" EXCLUDE)
 endif()
 
 ament_export_dependencies(rosidl_default_runtime)

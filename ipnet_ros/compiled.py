@@ -2,12 +2,14 @@
 
 import ast
 import hashlib
+import shutil
 import sys
 from collections.abc import Callable
 from contextlib import suppress
 from functools import cache
 from importlib.util import resolve_name
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any, TypeVar, cast
 
 import numba
@@ -21,8 +23,8 @@ def kernel(function: Function) -> Function:
     """Compiles `function` on first use. It releases the GIL and divides by zero as NumPy does.
 
     The machine code is cached beside the source or, in a read-only install, in the user's cache
-    folder. It is compiled again when the kernel's file changes, or any file of its package that
-    this file imports, directly or through others.
+    folder, which starts from what the installer compiled. It is compiled again when the kernel's
+    file changes, or any file of its package that this file imports, directly or through others.
     """
     # numba builds the kernels and constants of other files into the machine code, but watches
     # only this file. It names the cache after the function, so the name carries the digest.
@@ -32,10 +34,35 @@ def kernel(function: Function) -> Function:
     try:
         compiled = numba.njit(cache=True, **_OPTIONS)(function)
     except RuntimeError:
-        # There is no folder to write to, as in some containers: compile on every start.
-        return cast(Function, numba.njit(**_OPTIONS)(function))
-    _delete_stale_code(Path(compiled.stats.cache_path), source.stem, digest)
+        # Neither folder can be written to, as in some containers.
+        compiled = _cached_until_exit(function)
+    if folder := compiled.stats.cache_path:
+        _delete_stale_code(Path(folder), source.stem, digest)
+        _copy_installed_code(source, Path(folder), digest)
     return cast(Function, compiled)
+
+
+def is_cache_temporary() -> bool:
+    """Whether some kernel has found no folder in which its code would outlast this process."""
+    return _temporary_folder.cache_info().misses > 0
+
+
+def _cached_until_exit(function: Callable[..., Any]) -> Any:
+    """The kernel with a temporary cache folder, or with no cache if there can be none."""
+    settings: Any = numba.config
+    users_folder = settings.CACHE_DIR
+    try:
+        settings.CACHE_DIR = _temporary_folder().name
+        return numba.njit(cache=True, **_OPTIONS)(function)
+    except (OSError, RuntimeError):
+        return numba.njit(**_OPTIONS)(function)
+    finally:
+        settings.CACHE_DIR = users_folder
+
+
+@cache
+def _temporary_folder() -> TemporaryDirectory:
+    return TemporaryDirectory(prefix="ipnet_ros_")
 
 
 @cache
@@ -87,3 +114,18 @@ def _delete_stale_code(folder: Path, module_stem: str, digest: str) -> None:
         if digest not in path.name:
             with suppress(OSError):
                 path.unlink()
+
+
+@cache
+def _copy_installed_code(source: Path, folder: Path, digest: str) -> None:
+    """Copies a module's code from beside its source, where numba reads only if it may write too."""
+    installed = source.with_name("__pycache__")
+    if folder == installed:
+        return
+    for index in installed.glob(f"{source.stem}.*{digest}*.nbi"):
+        if (folder / index.name).exists():
+            continue
+        # Files arrive whole, and the index last, because another process may be reading.
+        with suppress(OSError), TemporaryDirectory(dir=folder) as staging:
+            for path in (*installed.glob(f"{index.stem}.*.nbc"), index):
+                Path(shutil.copy(path, staging)).replace(folder / path.name)

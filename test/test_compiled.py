@@ -78,3 +78,27 @@ def test_the_cache_goes_stale_with_each_file_that_a_kernel_reaches_and_with_no_o
     assert run_after_editing("deep/inner.py", "value *", "value +") == "14 compiled"
     assert run_after_editing("outer.py", "+ 1", "+ 2") == "15 compiled"
     assert len(list(project.rglob("*.nb?"))) == cache_files
+
+
+@pytest.mark.parametrize("has_home", [True, False])
+def test_what_the_installer_compiled_serves_a_user_who_cannot_write_there(tmp_path, has_home):
+    # Permissions do not stop root, so the second run is refused as the system would refuse it.
+    refuse_writing = """
+import sys
+def refuse(event, arguments):
+    is_writing = event == "open" and arguments[2] & 3 and "__pycache__" in str(arguments[0])
+    if is_writing:
+        raise PermissionError(arguments[0])
+sys.addaudithook(refuse)
+import module
+assert "__pycache__" not in module.halve.stats.cache_path
+"""
+    if not has_home:
+        (tmp_path / "home").touch()
+    (tmp_path / "module.py").write_text(SOURCE)
+    environment = os.environ | {"XDG_CACHE_HOME": str(tmp_path / "home"), "NUMBA_CACHE_DIR": ""}
+    runs = [
+        subprocess.check_output([sys.executable, "-c", program], cwd=tmp_path, env=environment)
+        for program in ("import module", refuse_writing)
+    ]
+    assert runs == [b"2.5 0\n", b"2.5 1\n"]

@@ -50,7 +50,7 @@ def ready_for_large_images() -> Iterator[None]:
         return
     variable, delay = _SPELLINGS[library]
     with tempfile.NamedTemporaryFile("w", suffix=".xml") as file:
-        participant = _OVER_UDP if has_room_for_an_image() else ""
+        participant = _OVER_UDP if has_room_for_an_image() and not _is_network_tcp() else ""
         file.write(_PROFILES.format(delay=delay, participant=participant))
         file.flush()
         os.environ[variable] = file.name
@@ -66,6 +66,11 @@ def has_room_for_an_image() -> bool:
     with socket.socket(type=socket.SOCK_DGRAM) as probe:
         probe.setsockopt(socket.SOL_SOCKET, socket.SO_RCVBUF, _ASKED_BYTES)
         return probe.getsockopt(socket.SOL_SOCKET, socket.SO_RCVBUF) >= _ENOUGH_BYTES
+
+
+def _is_network_tcp() -> bool:
+    """Whether nodes find each other over TCP, so that a camera may have no way to send UDP."""
+    return "tcp" in os.environ.get("ROS_DISCOVERY_SERVER", "").lower()
 
 
 def _enlarge_udp_buffers() -> None:

@@ -1,4 +1,5 @@
 import os
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -23,3 +24,14 @@ def test_the_users_own_dds_settings_are_left_alone(name, monkeypatch):
     with ready_for_large_images():
         assert os.environ == before
     assert os.environ == before
+
+
+@pytest.mark.parametrize(
+    ("server", "asks_for_udp"), [("127.0.0.1:11811", True), ("TCPv4:[127.0.0.1]:42100", False)]
+)
+def test_udp_is_not_asked_for_on_a_tcp_network(server, asks_for_udp, monkeypatch):
+    monkeypatch.setattr("ipnet_ros.ros.reception.has_room_for_an_image", lambda: True)
+    monkeypatch.setenv("ROS_DISCOVERY_SERVER", server)
+    with ready_for_large_images():
+        (profile,) = (path for name, path in os.environ.items() if name.endswith("_PROFILES_FILE"))
+        assert ("<udpv4/>" in Path(profile).read_text()) == asks_for_udp
