@@ -8,9 +8,9 @@ import cv2
 import numpy as np
 
 from ipnet_ros.geometry.transforms import transform_points
-from ipnet_ros.geometry.vectors import unit
 from ipnet_ros.hand.skeleton import BONES, WRIST
 from ipnet_ros.objects.models import BOX_EDGES, load_object
+from ipnet_ros.outputs.mesh_painting import paint_mesh
 from ipnet_ros.outputs.style import hand_colour, hand_name
 
 if TYPE_CHECKING:
@@ -33,7 +33,6 @@ _WHITE, _GREY, _BLACK = (255, 255, 255), (190, 190, 190), (0, 0, 0)
 _OBJECT_COLOUR = (100, 230, 130)
 _NEAR_MM, _FAR_MM = 300, 4000
 _SUBPIXEL_BITS = 4
-_MESH_SHADES, _MESH_LAYER_M, _MESH_OPACITY = 8, 0.015, 0.75
 _SKIN_M = 0.025  # The skin is within this of the joints' outline.
 
 
@@ -105,26 +104,12 @@ def draw_mesh(image: np.ndarray, hand: "Hand", intrinsics: "Intrinsics") -> None
     part = _bounds(pixels) & _Rectangle(0, 0, image.shape[1], image.shape[0])
     if not part.area:
         return
-    first, second, third = vertices.astype(np.float32).take(faces.T, axis=0)
-    normals = unit(np.cross(second - first, third - first), epsilon=1e-12)
-    facing = normals @ -unit(hand.joints[WRIST]).astype(np.float32)
-    front = np.flatnonzero(facing > -0.2)
-
-    # The painter's algorithm, with one call for all the triangles of one layer and shade.
-    shades = np.clip(facing[front] * _MESH_SHADES, 0, _MESH_SHADES - 1).astype(int)
-    layers = ((vertices[:, 2].max() - first[front, 2]) / _MESH_LAYER_M).astype(int)
-    keys = layers * _MESH_SHADES + shades
-    order = keys.argsort()
-    groups, starts = np.unique(keys[order], return_index=True)
-    corner = np.array([part.left, part.top], np.int32) << _SUBPIXEL_BITS
-    triangles = (pixels - corner).take(faces[front[order]], axis=0)
-    window = image[part.top : part.bottom, part.left : part.right]
-    painted = window.copy()
-    blue_green_red = 255 * np.array(hand_colour(hand)[::-1])
-    colours = np.outer(np.linspace(0.45, 1, _MESH_SHADES), blue_green_red).tolist()
-    for key, group in zip(groups.tolist(), np.split(triangles, starts[1:]), strict=True):
-        cv2.fillPoly(painted, list(group), colours[key % _MESH_SHADES], shift=_SUBPIXEL_BITS)
-    window[:] = cv2.addWeighted(painted, _MESH_OPACITY, window, 1 - _MESH_OPACITY, 0)
+    # One type for each argument, or the kernel would be compiled again.
+    window = image[part.top : part.bottom, part.left : part.right].copy()
+    in_window = np.ascontiguousarray(pixels / 2**_SUBPIXEL_BITS - (part.left, part.top))
+    mesh = np.array(vertices, np.float64, order="C"), np.array(faces, np.int64, order="C")
+    paint_mesh(window, in_window, *mesh, 255 * np.array(hand_colour(hand)[::-1]))
+    image[part.top : part.bottom, part.left : part.right] = window
 
 
 def draw_frame(

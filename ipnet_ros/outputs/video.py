@@ -11,7 +11,7 @@ from PIL import GifImagePlugin, Image
 from ipnet_ros.errors import OptionError
 
 VIDEO_SUFFIXES = (".mp4", ".avi", ".gif")
-_H264_OPTIONS = {"preset": "veryfast", "crf": "20", "bf": "0"}  # AVI cannot hold B-frames.
+_H264_OPTIONS = {"preset": "superfast", "crf": "23", "bf": "0"}  # AVI cannot hold B-frames.
 _GIF_COLOURS = 128
 _GIF_TICKS_PER_SECOND = 100
 _SHORTEST_GIF_FRAME_TICKS = 2  # Browsers slow shorter frames down to 0.1 s.
@@ -71,7 +71,10 @@ class _H264Encoder:
         self._stream.height = height + height % 2
 
     def write(self, image: np.ndarray) -> None:
-        frame = av.VideoFrame.from_ndarray(image, format="bgr24")
+        height, width = image.shape[:2]
+        even = cv2.copyMakeBorder(image, 0, height % 2, 0, width % 2, cv2.BORDER_REPLICATE)
+        planes = cv2.cvtColor(even, cv2.COLOR_BGR2YUV_I420)  # FFmpeg's own is much slower.
+        frame = av.VideoFrame.from_ndarray(planes, format="yuv420p")
         self._container.mux(self._stream.encode(frame))
 
     def close(self) -> None:

@@ -9,6 +9,7 @@ from typing import Any, TextIO
 from ipnet_ros.errors import OptionError
 from ipnet_ros.outputs.bag_writer import BagWriter, check_bag_output
 from ipnet_ros.outputs.drawing import Mosaic
+from ipnet_ros.outputs.mesh_painting import compile_painting
 from ipnet_ros.outputs.provenance import side_file, write_side_file
 from ipnet_ros.outputs.tables import CsvWriter, JsonLinesWriter
 from ipnet_ros.outputs.tracked_frame import TrackedFrame
@@ -79,7 +80,7 @@ def open_writers(
     write_side_files(None)
     stack.push(write_side_files)
 
-    writers: list[Writer] = [outputs.view] if outputs.view else []
+    writers: list[Writer] = []
     if outputs.bag:
         bag = BagWriter(outputs.bag, source, faults, outputs.namespace)
         stack.push(lambda error_type, *_: bag.close(provenance(error_type is not None)))
@@ -92,12 +93,15 @@ def open_writers(
     if outputs.video:
         video = stack.enter_context(VideoWriter(outputs.video, source.fps))
         writers.append(_video_writer(video, source))
+    if outputs.view:
+        writers.append(outputs.view)
     return writers
 
 
 def _video_writer(video: VideoWriter, source: Source) -> Writer:
     """Several cameras' results come more often than the video's pictures, which show them all."""
     mosaic = Mosaic(list(source.cameras))
+    compile_painting()
     last_tick = None
 
     def write(tracked: TrackedFrame) -> None:

@@ -13,6 +13,7 @@ from ipnet_ros.cdr import serialise
 from ipnet_ros.objects.tracker import HeldObject
 from ipnet_ros.outputs.camera_view import CameraView
 from ipnet_ros.outputs.drawing import Mosaic
+from ipnet_ros.outputs.mesh_painting import compile_painting
 from ipnet_ros.outputs.messages.encoder import TOPIC_TYPES, HandEncoder, encode_view
 from ipnet_ros.outputs.messages.encoder import TFMessage as Transforms
 from ipnet_ros.outputs.messages.geometry import make_pose, make_transform
@@ -39,6 +40,7 @@ class Outputs:
         self._namespace_prefix = f"{node.get_namespace()}/".lstrip("/")
         self._encoder = HandEncoder()
         self._mosaic = Mosaic(cameras)
+        compile_painting()
         self._publishers = {
             topic: node.create_publisher(message_class(type_name), topic, _HISTORY.get(topic, 10))
             for topic, type_name in TOPIC_TYPES.items()

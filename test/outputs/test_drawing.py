@@ -38,7 +38,10 @@ def test_the_mesh_covers_the_hand_in_its_sides_colour(side):
     outline = np.zeros_like(NOTHING, np.uint8)
     for triangle in LENS.project(hand.mesh.vertices)[hand.mesh.faces]:
         cv2.fillConvexPoly(outline, triangle.round().astype(np.int32), 1)
-    assert (picture.any(axis=2) != outline).sum() < 0.02 * outline.sum()
+    painted, rim = picture.any(axis=2), np.ones((3, 3), np.uint8)
+    assert (cv2.erode(outline, rim) <= painted).all() and (
+        painted <= cv2.dilate(outline, rim)
+    ).all()
     blue, _, red = picture.sum(axis=(0, 1))
     assert (blue > red) == (side == "left")
 

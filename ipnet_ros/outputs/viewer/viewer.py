@@ -26,8 +26,9 @@ if TYPE_CHECKING:
     from ipnet_ros.teleop.robot import SimulatedRobot
 
 _MOST_POINTS = 40_000  # of one camera's depth
-_DRAWING_SHARE = 0.1  # of the time, at most, for as long as frames come
-_SHORTEST_PAUSE_S, _LONGEST_WAIT_S = 0.015, 0.04
+# The most of the time that drawing takes. A camera leaves the tracker idle between its frames.
+_CAMERA_SHARE, _RECORDING_SHARE = 0.25, 0.1
+_SHORTEST_PAUSE_S, _LONGEST_WAIT_S = 0.012, 0.04
 
 # A level camera that looks along -x, at a person who stands to the left of the robot.
 _SCENE_FROM_OPTICAL = rigid_transform(
@@ -167,6 +168,7 @@ class Viewer:
         camera.fov = _FIELD_OF_VIEW
 
     def _draw_until_closed(self) -> None:
+        share = _RECORDING_SHARE if self._playback else _CAMERA_SHARE
         drawn, pause = None, 0.0
         while not self._is_closed.wait(pause):
             # Just after a frame, the tracker of a live camera has nothing to do.
@@ -176,7 +178,7 @@ class Viewer:
             if self._server.get_clients():
                 drawn = self._draw(drawn)
             spent = 0.0 if self._has_ended else time.thread_time() - started
-            pause = max(spent / _DRAWING_SHARE - spent, _SHORTEST_PAUSE_S)
+            pause = max(spent / share - spent, _SHORTEST_PAUSE_S)
 
     def _draw(self, drawn: Snapshot | None) -> Snapshot | None:
         """Brings the page up to date, given the snapshot that it shows, and returns the new one."""
