@@ -1,4 +1,3 @@
-import cv2
 import numpy as np
 import pytest
 from support.drivers import metres
@@ -6,6 +5,7 @@ from support.reported_hand import make_hand
 
 from ipnet_ros.camera.intrinsics import Intrinsics
 from ipnet_ros.outputs.drawing import colour_depth, draw_frame, draw_mesh
+from ipnet_ros.simulation.scenes import raster
 
 LENS = Intrinsics(600, 600, 319.5, 239.5)
 NOTHING = np.zeros((480, 640), np.uint16)
@@ -35,13 +35,9 @@ def test_a_hand_behind_the_lens_is_left_out():
 def test_the_mesh_covers_the_hand_in_its_sides_colour(side):
     hand, picture = make_hand(side=side), colour_depth(NOTHING)
     draw_mesh(picture, hand, LENS)
-    outline = np.zeros_like(NOTHING, np.uint8)
-    for triangle in LENS.project(hand.mesh.vertices)[hand.mesh.faces]:
-        cv2.fillConvexPoly(outline, triangle.round().astype(np.int32), 1)
-    painted, rim = picture.any(axis=2), np.ones((3, 3), np.uint8)
-    assert (cv2.erode(outline, rim) <= painted).all() and (
-        painted <= cv2.dilate(outline, rim)
-    ).all()
+    depth, outline = raster.blank_images(640, 480)
+    raster.draw_mesh(depth, outline, LENS.lens, *hand.mesh, 1)
+    assert (picture.any(axis=2) != outline).sum() < 0.002 * outline.sum()
     blue, _, red = picture.sum(axis=(0, 1))
     assert (blue > red) == (side == "left")
 
