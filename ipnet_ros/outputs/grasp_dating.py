@@ -20,7 +20,7 @@ _ENDS_S, _DURATIONS_S = np.mgrid[-0.45:0.46:0.015, 0.1:0.65:0.1].reshape(2, -1, 
 _LEAST_CORRELATION = 0.7
 _LEAST_TRAVEL_M = 0.005
 _FEWEST_FRAMES = 6
-_SQUEEZE_M = 0.002  # Flesh gives, so the fingers touch this far before they stop.
+_SQUEEZE_M = 0.003  # Flesh gives, so the fingers touch this far before they stop.
 
 
 def date_grasps(frames: Iterable[TrackedFrame]) -> Iterator[TrackedFrame]:

@@ -13,12 +13,15 @@ from urllib.parse import urlsplit
 import numpy as np
 import pytest
 from support.browser import PATIENCE_S, chromium, open_page, share_in_hue, until
+from support.commands import run
 from support.recordings import write_folder
 from support.reported_hand import make_hand
 from support.scenes import SMALL, scene
 
 from ipnet_ros.camera.depth import DepthFrame
+from ipnet_ros.geometry.transforms import rigid_transform
 from ipnet_ros.outputs.tracked_frame import TrackedFrame
+from ipnet_ros.sources.placement import Placement
 from ipnet_ros.sources.source import Frame
 
 viser = pytest.importorskip("viser")
@@ -212,3 +215,26 @@ def test_a_long_recording_is_thinned_evenly_whatever_its_stamps(stack, monkeypat
 def test_a_second_viewer_takes_another_port(stack):
     first = stack.enter_context(Viewer(port=0))
     assert stack.enter_context(Viewer(port=urlsplit(first.url).port)).url != first.url
+
+
+def test_each_camera_keeps_its_own_cloud_in_its_own_place(stack):
+    viewer = stack.enter_context(Viewer(port=0))
+    places = {"a": (0.0, 0.0, 0.0), "b": (0.3, 0.0, 0.0)}
+    for number, (camera, place) in enumerate(places.items()):
+        placement = Placement("base_link", rigid_transform(np.eye(3), np.array(place)))
+        frame = Frame(DepthFrame(WALL, SMALL), number, camera=camera, placement=placement)
+        viewer.show(TrackedFrame(frame, [make_hand()] * number))
+    viewer._draw(None)
+    nodes = viewer._scene._nodes
+    assert [tuple(nodes[f"/world/depth_{n}"].position) for n in (0, 1)] == list(places.values())
+    np.testing.assert_allclose(
+        nodes["/world/hand_0_mesh"].vertices, make_hand().mesh.vertices, atol=1e-6
+    )
+
+
+def test_without_the_extra_the_command_says_how_to_get_it(monkeypatch, capsys):
+    for name in [name for name in sys.modules if name.startswith("ipnet_ros.outputs.viewer")]:
+        monkeypatch.delitem(sys.modules, name)
+    monkeypatch.setitem(sys.modules, "viser", None)
+    assert run("track", "sim", "--view") == 1
+    assert "the viewer needs the extra 'view'" in capsys.readouterr().err

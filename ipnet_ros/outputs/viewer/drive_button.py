@@ -37,13 +37,15 @@ class DriveButton:
         return "Release the button, and press it again." if self._pressing else ""
 
     async def _on_hold(self, event: viser.GuiEvent) -> None:
-        is_fresh = event.client_id not in self._pressing
-        self._pressing.add(event.client_id)
-        if event.client_id == self._holder if self.is_held else is_fresh:
-            self._holder = event.client_id
+        page, is_held = event.client_id, self.is_held
+        keeps_holding = is_held and page == self._holder
+        takes_hold = not is_held and page not in self._pressing
+        self._pressing.add(page)
+        if keeps_holding or takes_hold:
+            self._holder = page
             self._held_at = time.monotonic()
 
-    async def _on_release(self, page: viser.GuiEvent | viser.ClientHandle) -> None:
-        self._pressing.discard(page.client_id)
-        if page.client_id == self._holder:
+    async def _on_release(self, event: viser.GuiEvent | viser.ClientHandle) -> None:
+        self._pressing.discard(event.client_id)
+        if event.client_id == self._holder:
             self._held_at = -math.inf
