@@ -27,6 +27,8 @@ from ipnet_ros.simulation.scenes.solids import (
 from ipnet_ros.simulation.sensors.models import Sensor
 
 _FROM_THE_LEFT, _FROM_THE_NEAREST, _FROM_THE_FARTHEST = range(3)  # how a driver fills holes
+# Filling from the nearest is drawn most, as it alone swells the fingers and joins them.
+_FILLS_DRAWN = (_FROM_THE_LEFT, _FROM_THE_NEAREST, _FROM_THE_NEAREST, _FROM_THE_FARTHEST)
 
 
 class _View(NamedTuple):
@@ -64,10 +66,10 @@ def observe_augmented(
         _lose_fingertips(rng, depth, pixels[list(TIPS)], subject[list(TIPS), 2], camera.fx)
 
     driver = rng.random()
-    if driver < 0.07:
+    if driver < 0.14:
         reach = rng.uniform(0.005, 0.05) if rng.random() < 0.5 else 1.0
-        fill_holes(depth, int(rng.integers(3)), math.ceil(reach * camera.fx))
-    elif driver < 0.09:
+        fill_holes(depth, int(rng.choice(_FILLS_DRAWN)), math.ceil(reach * camera.fx))
+    elif driver < 0.16:
         lose_scattered_pixels(rng, depth)
     return depth
 
@@ -166,7 +168,7 @@ _FAULT_SHARES: dict[_Fault, float] = {
     _dark_things: 0.05,
     _patchy_returns: 0.04,
     _region_of_interest: 0.05,
-    _image_border: 0.09,
+    _image_border: 0.12,
     _dark_panel: 0.02,
 }
 
