@@ -16,6 +16,9 @@ from ipnet_ros.tracking.measurement import Measurement
 _STRONGEST = 6.0
 _STRONGEST_PRESENCE = 16.0
 _HOLDING_HYSTERESIS = 1.5
+# The most that an unsure side is believed. Read as the wrong side, every joint is far off, and the
+# networks' odds are too bold on sensors that they have not learnt from.
+_UNSURE_SIDE = 0.75
 
 
 class Evidence:
@@ -37,7 +40,9 @@ class Evidence:
     def probability(self) -> float:
         """That it is a hand, and of its side. It settles at what single frames say."""
         per_frame = 1 - CONFIG.forgetting_factor
-        return probability(per_frame * self.existence) * probability(per_frame * abs(self.right))
+        is_a_hand = probability(per_frame * self.existence)
+        is_its_side = probability(per_frame * abs(self.right))
+        return is_a_hand * (is_its_side if self.side_is_sure else min(is_its_side, _UNSURE_SIDE))
 
     def add_side(self, measurement: Measurement) -> None:
         """Takes in a vote on the side.

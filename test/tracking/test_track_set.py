@@ -259,3 +259,10 @@ def test_a_knocked_camera_is_named_and_neither_moves_the_hand_nor_adds_one(knock
     assert all(ids(hands) == ids(before) and places(hands) == [0] for hands in answers)
     disagreement = {name: camera.disagreement for name, camera in world.tracks.cameras.items()}
     assert disagreement["b"] > 0.03 and max(disagreement["a"], disagreement["c"]) < 0.005
+
+
+def test_a_hand_whose_side_is_not_sure_is_never_reported_with_high_confidence():
+    (unsure,) = World(Thing(0, side_log_odds=3.5)).run(30)
+    (sure,) = World(Thing(0, side_log_odds=6)).run(30)
+    assert not unsure.side_is_sure and unsure.confidence < 0.8
+    assert sure.side_is_sure and sure.confidence > 0.9
