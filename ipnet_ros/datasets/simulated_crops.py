@@ -22,17 +22,17 @@ from ipnet_ros.datasets.simulated import (
 )
 from ipnet_ros.geometry.vectors import unit
 from ipnet_ros.hand.model import load_hand_model
-from ipnet_ros.hand.skeleton import JOINT_COUNT, wrist_to_knuckle
+from ipnet_ros.hand.skeleton import JOINT_COUNT, TOUCHING_M, centre_of, wrist_to_knuckle
 from ipnet_ros.simulation.hands.holding import is_holding
-from ipnet_ros.simulation.scenes.scene import Scene
+from ipnet_ros.simulation.scenes.scene import Rendering, Scene
 from ipnet_ros.simulation.scenes.solids import FIRST_HAND
 from ipnet_ros.simulation.sensors.augmentations import observe_augmented
 from ipnet_ros.simulation.sensors.models import Sensor
 
 POSE_SCENE_SHARES = {
-    "free": 0.24,
+    "free": 0.22,
     "holding": 0.21,
-    "touching": 0.08,
+    "touching": 0.1,
     "resting": 0.05,
     "flat": 0.08,
     "sign": 0.08,
@@ -45,6 +45,7 @@ _STREAM = 10
 _OFF_THE_HAND_SHARE, _WRONG_SIDE_SHARE = 0.07, 0.12
 _WRONG_SIDE_WEIGHT = 0.1
 _OFF_THE_HAND_M = 0.09
+_CLEARLY_APART_M = 0.16
 _VIEWS_TRIED = 4
 _ANY_TURN = np.ones(2)
 
@@ -94,11 +95,12 @@ def crop_sample(
 
     vertex_count = load_hand_model().hand_vertex_count
     points = np.zeros((JOINT_COUNT + vertex_count, 3))
-    holding = None
+    holding = touching = None
     if is_hand:
         points = np.vstack([subject, scene.arms[0].vertices[:vertex_count]])
         points = crop.to_cube(viewpoint.to_camera(points) * stretch)
         holding = is_holding(scene, scene.arms[0].hand)
+        touching = _shows_a_touching_hand(scene, rendering, depth)
     sample = {
         "crop": crop.cut(without_scattered_holes(_stretched(depth, camera, stretch)), size),
         "joints": points[:JOINT_COUNT],
@@ -108,8 +110,22 @@ def crop_sample(
         "pose_weight": is_hand * (1.0 if is_right else _WRONG_SIDE_WEIGHT),
         "holding": bool(holding),
         "holding_weight": holding is not None,
+        "touching": bool(touching),
+        "touching_weight": touching is not None,
     }
     return {name: np.asarray(value, np.float32) for name, value in sample.items()}
+
+
+def _shows_a_touching_hand(scene: Scene, rendering: Rendering, depth: np.ndarray) -> bool | None:
+    """Whether a second hand may touch the subject. None if it nearly does, or is mostly hidden."""
+    if len(scene.arms) < 2:
+        return False
+    gap = math.dist(*(centre_of(arm.hand.joints) for arm in scene.arms))
+    if gap > _CLEARLY_APART_M:
+        return False
+    if gap > TOUCHING_M or rendering.measured_share(1, depth) < LEAST_VISIBLE:
+        return None
+    return True
 
 
 def crop_window(

@@ -11,12 +11,14 @@ from ipnet_ros.runtime import Network
 # Mean expected joint errors.
 _WELL_READ_M = 0.015
 _UNREADABLE_M = 0.035
+# Below these log odds of a second hand, the slower estimator is not worth its time.
+_LEAST_TOUCHING = -1.0
 
 
 class CascadeEstimator:
     """Asks a slower estimator wherever the fast one does not settle a left and a right proposal.
 
-    A new hand is proposed as both sides, so it too gets that look for a second hand.
+    A new hand is proposed as both sides, so it too gets that look, if it seems to touch another.
     """
 
     def __init__(self, fast: Estimator, slow: Estimator) -> None:
@@ -31,7 +33,8 @@ class CascadeEstimator:
         hypotheses = self._fast.estimate(frame, proposals, budget)
         for pair in close_pairs(proposals, TOUCHING_M):
             nearby = [each for each in hypotheses if _may_be_a_hand(each) and _is_near(each, pair)]
-            if nearby and not _are_two_clear_hands(nearby):
+            may_be_two = any(each.touching_log_odds > _LEAST_TOUCHING for each in nearby)
+            if may_be_two and not _are_two_clear_hands(nearby):
                 hypotheses = hypotheses + self._slow.estimate(frame, list(pair), budget)
         return hypotheses
 

@@ -34,6 +34,7 @@ class Hypothesis:
     side_log_odds: float  # that `side` is its side
     crop: Crop  # what the network saw
     holding_log_odds: float = IMPOSSIBLE  # that it grips something
+    touching_log_odds: float = 0.0  # that a second hand is near enough to touch it
     object_poses: tuple[np.ndarray, ...] = ()  # rough poses of the named object, likeliest first
 
     @cached_property

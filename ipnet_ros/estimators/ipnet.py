@@ -17,6 +17,8 @@ _LEAST_FOREGROUND = 0.01
 # In cube space. Badly trained weights can expect no error at all, and the filter divides by it.
 _LEAST_ERROR = 0.001
 _MASK_CHANNEL = 3
+# More would make a slow frame. A track's next crop is centred on its hand in any case.
+_MOST_SECOND_LOOKS = 2
 
 
 def crop_format(network: Network) -> tuple[int, float]:
@@ -39,7 +41,7 @@ class IPNetEstimator:
         hypotheses = [reading for reading in readings if reading]
         misframed = [each for each in hypotheses if needs_another_look(each)]
         misframed.sort(key=lambda each: each.log_odds, reverse=True)
-        misframed = misframed[: budget.take(len(misframed))]
+        misframed = misframed[: budget.take(min(len(misframed), _MOST_SECOND_LOOKS))]
         refined = self.read(frame, [each.as_proposal() for each in misframed])
         kept = [each for each in hypotheses if each not in misframed]
         return kept + [reading for reading in refined if reading]
@@ -69,6 +71,7 @@ def _decode(outputs: dict[str, np.ndarray], crop: Crop) -> Hypothesis | None:
         side_log_odds=float(outputs["is_right"]) - _SIDE_PRIOR,
         crop=crop,
         holding_log_odds=float(outputs.get("holding", IMPOSSIBLE)),
+        touching_log_odds=float(outputs.get("touching", 0.0)),
     )
     verdicts = hypothesis.presence + hypothesis.side_log_odds + hypothesis.holding_log_odds
     is_finite = math.isfinite(sum(hypothesis.centre.tolist()) + hypothesis.error + verdicts)

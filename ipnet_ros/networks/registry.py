@@ -62,7 +62,7 @@ NETWORK_KINDS = {
         _build_ipnet,
         input_shape=lambda config: [CROP_CHANNELS, config.crop_size, config.crop_size],
         batches_on_cpu=True,
-        added_fields={"holding": False},
+        added_fields={"holding": False, "touching": False},
     ),
     "keypoint_transformer": NetworkKind(
         KeypointTransformerConfig,

@@ -72,7 +72,7 @@ class TrackSet:
         by_priority = holders + [track for track in self._tracks if track not in holders]
         cameras = len(self._live_cameras())
         # The rest of the budget is for second looks.
-        limit = 2 * self._hands_budgeted + 1
+        limit = 2 * self._hands_budgeted
         proposals = self._proposer.propose(frame, camera, by_priority, cameras, limit)
         hypotheses = self._estimator.estimate(frame, proposals, RunBudget(self.run_budget))
         measurements = measure(hypotheses, frame, camera)

@@ -8,7 +8,7 @@ from ipnet_ros.datasets.public.catalogue import DATASETS
 from ipnet_ros.datasets.public.epochs import Epochs
 from ipnet_ros.datasets.public.ho3d import Ho3d
 from ipnet_ros.errors import InputError, OptionError
-from ipnet_ros.networks.ipnet.config import IPNetConfig
+from ipnet_ros.networks.ipnet.config import OPTIONAL_VERDICTS, IPNetConfig
 from ipnet_ros.training.options import Recipe
 
 
@@ -85,7 +85,7 @@ def for_its_samples(recipe: Recipe, is_new: bool) -> Recipe:
         changes |= {"cube_mm": dataset.cube_mm, "fingers_up": False, "verdicts": False}
         if is_new:
             changes |= {"joints": dataset.skeleton.graph, "mano": bool(recipe.mano_path)}
-            changes |= {"holding": False}
+            changes |= dict.fromkeys(OPTIONAL_VERDICTS, False)
     drop_at = 1.0
     if schedule.drop_epoch is not None and not recipe.decay:
         drop_at = schedule.drop_epoch / schedule.epochs

@@ -14,7 +14,7 @@ from ipnet_ros.errors import OptionError
 from ipnet_ros.hand.model import load_hand_model
 from ipnet_ros.networks.detector import detector_loss
 from ipnet_ros.networks.detector_config import DetectorConfig
-from ipnet_ros.networks.ipnet.config import IPNetConfig, JointSet
+from ipnet_ros.networks.ipnet.config import OPTIONAL_VERDICTS, IPNetConfig, JointSet
 from ipnet_ros.networks.ipnet.loss import (
     Batch,
     claim_loss,
@@ -137,9 +137,10 @@ def _accuracies(outputs: dict[str, Tensor], batch: Batch) -> dict[str, Tensor]:
         "presence_accuracy": presence.mean(),
         "side_accuracy": weighted_mean(side, batch["present"]),
     }
-    if "holding" in outputs:
-        holding = _is_correct(outputs["holding"], batch["holding"])
-        figures["holding_accuracy"] = weighted_mean(holding, batch["holding_weight"])
+    for name in OPTIONAL_VERDICTS:
+        if name in outputs:
+            is_correct = _is_correct(outputs[name], batch[name])
+            figures[f"{name}_accuracy"] = weighted_mean(is_correct, batch[f"{name}_weight"])
     return figures
 
 

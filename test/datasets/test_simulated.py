@@ -38,3 +38,12 @@ def test_detector_targets_point_from_the_peak_to_a_place_inside_it():
     assert 25 < len(peaks) < 75
     assert all(np.abs(fields[:2]).max() <= 0.5 for fields, weight in peaks if weight)
     assert all(np.isfinite(value).all() for sample in samples for value in sample.values())
+
+
+def test_a_crop_is_labelled_as_touching_only_where_a_second_hand_is_near():
+    def share_touching(kind):
+        samples = [pose_sample(index, 32, {kind: 1.0}) for index in APART * np.arange(20)]
+        return np.mean([sample["touching"] for sample in samples if sample["touching_weight"]])
+
+    assert share_touching("touching") > 0.6
+    assert share_touching("holding") < 0.15

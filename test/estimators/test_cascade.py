@@ -12,10 +12,13 @@ from ipnet_ros.estimators.hypothesis import Hypothesis, Proposal, RunBudget
 from ipnet_ros.estimators.refined import RefinedEstimator
 
 
-def hand(y, side, error=0.008, presence=5.0, side_log_odds=5.0):
+def hand(y, side, error=0.008, presence=5.0, side_log_odds=5.0, touching=3.0):
     centre = np.array([0, y, 0.6])
     errors = np.full(21, error)
-    return Hypothesis(FLAT + centre, errors, side, presence, side_log_odds, Crop(centre, ALONG_X))
+    crop = Crop(centre, ALONG_X)
+    return Hypothesis(
+        FLAT + centre, errors, side, presence, side_log_odds, crop, touching_log_odds=touching
+    )
 
 
 def answering(*hypotheses):
@@ -42,8 +45,18 @@ FROM_THE_SLOW_ONE = hand(0.06, "left")
         (TOUCHING, [hand(0, "right", presence=-3)], False),
         ([proposal(0, "right"), proposal(0.3, "left")], [hand(0, "right")], False),
         ([proposal(0, "right")], [hand(0, "right", error=0.03)], False),
+        (TOUCHING, [hand(0, "right", touching=-4), hand(0.01, "left", touching=-4)], False),
     ],
-    ids=["both clear", "one twice", "one poor", "one unsure", "no hand", "apart", "alone"],
+    ids=[
+        "both clear",
+        "one twice",
+        "one poor",
+        "one unsure",
+        "no hand",
+        "apart",
+        "alone",
+        "clearly one",
+    ],
 )
 def test_the_slow_estimator_is_asked_only_about_an_unsettled_pair(proposals, readings, asks):
     cascade = CascadeEstimator(answering(*readings), answering(FROM_THE_SLOW_ONE))

@@ -39,6 +39,8 @@ def labels(config, count=4):
         "pose_weight": torch.ones(count),
         "holding": torch.ones(count),
         "holding_weight": torch.ones(count),
+        "touching": torch.ones(count),
+        "touching_weight": torch.ones(count),
     }
 
 
@@ -158,11 +160,12 @@ def test_holding_is_learnt_only_from_crops_in_which_it_is_certain():
     assert logits.grad.sign().tolist() == [-1, 1, 0]
 
 
-@pytest.mark.parametrize("holding", [True, False])
-def test_a_network_says_whether_a_hand_holds_something_only_if_its_config_does(holding):
-    network = tiny_network(holding=holding)
+@pytest.mark.parametrize("verdict", ["holding", "touching"])
+@pytest.mark.parametrize("is_wanted", [True, False])
+def test_a_network_gives_an_optional_verdict_only_if_its_config_does(verdict, is_wanted):
+    network = tiny_network(**{verdict: is_wanted})
     assert tuple(network(rough_inputs())) == network.OUTPUTS
-    assert ("holding" in network.OUTPUTS) == holding
+    assert (verdict in network.OUTPUTS) == is_wanted
 
 
 @pytest.mark.parametrize(

@@ -7,6 +7,8 @@ from ipnet_ros.camera.crop import CUBE_HALF_M
 from ipnet_ros.errors import OptionError
 
 BACKBONES = ("unet", "resnet18", "convnext_tiny", "convnext_small", "convnext_base")
+# Only the simulator labels these, and only where the answer is clear.
+OPTIONAL_VERDICTS = ("holding", "touching")
 
 
 @dataclass(frozen=True)
@@ -51,6 +53,7 @@ class IPNetConfig:
     fingers_up: bool = True  # it learns from crops that are turned so, and not from upright ones
     verdicts: bool = True  # it learns whether a crop holds a hand, and of which side
     holding: bool = True  # it learns whether the hand grips something
+    touching: bool = True  # it learns whether a second hand is near enough to touch this one
 
     # The image network.
     depth_only: bool = False  # it sees z alone, not x, y, z and the mask
@@ -110,6 +113,11 @@ class IPNetConfig:
             )
 
     @property
+    def optional_verdicts(self) -> tuple[str, ...]:
+        """The outputs that it has besides presence and side."""
+        return tuple(name for name in OPTIONAL_VERDICTS if getattr(self, name))
+
+    @property
     def half_m(self) -> float:
         return self.cube_mm / 2000
 
@@ -117,6 +125,7 @@ class IPNetConfig:
 PAPER = IPNetConfig(
     crop_size=128,
     holding=False,
+    touching=False,
     depth_only=True,
     backbone="convnext_tiny",
     image_width=128,

@@ -31,7 +31,7 @@ def vote_statistics(first: Votes, last: Votes) -> Tensor:
 
 def verdict_names(config: IPNetConfig) -> tuple[str, ...]:
     """The outputs that are log odds about the whole hand."""
-    return ("presence", "is_right", "holding") if config.holding else ("presence", "is_right")
+    return ("presence", "is_right", *config.optional_verdicts)
 
 
 class Heads(nn.Module):

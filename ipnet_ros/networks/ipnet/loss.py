@@ -1,8 +1,8 @@
 """IPNet's losses: ours for the pose, the paper's, and the heads'. Lengths are in cube space.
 
 A batch holds the true `joints` (B, J, 3) and `vertices` (B, V, 3). For each crop, it also says
-whether a hand is `present`, whether that `is_right` and `holding`, and how much its pose and its
-holding count (`pose_weight`, `holding_weight`).
+whether a hand is `present`, and whether that `is_right`, is `holding` something and is `touching`
+another. `pose_weight`, `holding_weight` and `touching_weight` say how much those labels count.
 """
 
 import torch
@@ -10,7 +10,7 @@ from torch import Tensor
 from torch.nn import functional
 from torch.nn.functional import binary_cross_entropy_with_logits as cross_entropy
 
-from ipnet_ros.networks.ipnet.config import IPNetConfig, JointSet
+from ipnet_ros.networks.ipnet.config import OPTIONAL_VERDICTS, IPNetConfig, JointSet
 from ipnet_ros.networks.ipnet.network import Prediction
 from ipnet_ros.networks.ipnet.votes import Votes, encode, squared_distances
 
@@ -115,9 +115,10 @@ def head_loss(outputs: dict[str, Tensor], batch: Batch) -> Tensor:
     presence = cross_entropy(outputs["presence"], present, weight=1 + 3 * (1 - present))
     side = cross_entropy(outputs["is_right"], batch["is_right"], reduction="none")
     loss = 0.15 * presence + 0.3 * weighted_mean(side, present) + error_loss(outputs, batch)
-    if "holding" in outputs:
-        holding = cross_entropy(outputs["holding"], batch["holding"], reduction="none")
-        loss = loss + 0.15 * weighted_mean(holding, batch["holding_weight"])
+    for name in OPTIONAL_VERDICTS:
+        if name in outputs:
+            losses = cross_entropy(outputs[name], batch[name], reduction="none")
+            loss = loss + 0.15 * weighted_mean(losses, batch[f"{name}_weight"])
     return loss
 
 

@@ -27,8 +27,8 @@ class Prediction(NamedTuple):
 class IPNet(nn.Module):
     """Maps crops (B, 4, S, S) of x, y, z and a foreground mask to one right hand each.
 
-    `joints` (B, J, 3) and their expected `errors` (B, J) are in cube space. `presence`, `is_right`
-    and `holding` (B,) are log odds.
+    `joints` (B, J, 3) and their expected `errors` (B, J) are in cube space. `presence`, `is_right`,
+    `holding` and `touching` (B,) are log odds.
     """
 
     def __init__(self, config: IPNetConfig, pretrained_backbone: bool = False) -> None:

@@ -112,8 +112,11 @@ class AdaptationTask(PoseScoring):
             "present": np.ones(()),
             "is_right": np.ones(()),  # A left hand's crop is mirrored.
             "pose_weight": np.ones(()),
+            # A recording has no labels for these.
             "holding": np.zeros(()),
-            "holding_weight": np.zeros(()),  # A recording has no label for it.
+            "holding_weight": np.zeros(()),
+            "touching": np.zeros(()),
+            "touching_weight": np.zeros(()),
         }
 
 
