@@ -14,7 +14,10 @@ Rows = list[dict[str, Any]]
 def benchmark(
     part: Annotated[
         list[str] | None,
-        Option(help="tracker (at VGA), sizes, back-ends, paper or node; may be repeated. [all]"),
+        Option(
+            help="tracker (at VGA), sizes, cameras, back-ends, paper or node; "
+            "may be repeated. [all]"
+        ),
     ] = None,
     estimator: Annotated[
         list[str] | None, Option(help="ipnet or keypoint_transformer; may be repeated. [both]")
@@ -59,6 +62,7 @@ def _print_tracker(rows: Rows) -> None:
         cells = {
             "track mean": row["track_mean_ms"],
             "track CPU": row["track_cpu_ms"],
+            "track worst": row["track_worst_ms"],
             "found": row["hands_found"],
         }
         for step, times in row["steps"].items():
@@ -73,6 +77,12 @@ def _print_tracker(rows: Rows) -> None:
         # A clip without hands skips some steps, and gets empty cells for them.
         empty_row = dict.fromkeys(max(table.values(), key=len))
         print_figures({clip: empty_row | cells for clip, cells in table.items()}, as_json=False)
+
+
+def _print_cameras(rows: Rows) -> None:
+    print("\nSeveral cameras: the time for one frame from each, at 640 x 480, with one hand.")
+    table = {f"{row.pop('device')}, cameras: {row.pop('cameras')}": row for row in rows}
+    print_figures(table, as_json=False)
 
 
 def _print_paper(rows: Rows) -> None:
@@ -90,4 +100,9 @@ def _print_node(rows: Rows) -> None:
     print_figures(table, as_json=False)
 
 
-_PRINTERS = {"tracker": _print_tracker, "paper": _print_paper, "node": _print_node}
+_PRINTERS = {
+    "tracker": _print_tracker,
+    "cameras": _print_cameras,
+    "paper": _print_paper,
+    "node": _print_node,
+}

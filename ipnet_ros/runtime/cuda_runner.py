@@ -1,6 +1,7 @@
 """Inference on an NVIDIA GPU: a batch is one launch of a CUDA graph, with one copy each way."""
 
-from functools import lru_cache
+from collections.abc import Callable
+from functools import lru_cache, partial
 from typing import Any
 
 import numpy as np
@@ -24,12 +25,13 @@ class CudaRunner:
     """Runs a network on batches, and returns its outputs by name.
 
     A graph is recorded for each shape of input. One that the weights do not name, such as a new
-    camera's overview, is recorded when it first comes.
+    camera's overview, is recorded when it first comes. Without `use_tape`, the graph holds the
+    network's operations just as torch runs them; `ipnet benchmark` compares the two.
     """
 
-    def __init__(self, weights: Weights) -> None:
+    def __init__(self, weights: Weights, use_tape: bool = True) -> None:
         network = with_half_precision_backbone(restore_network(weights).eval()).cuda()
-        streams = [torch.cuda.Stream() for _ in range(STREAMS)]
+        streams = [torch.cuda.Stream() for _ in range(STREAMS)] if use_tape else None
         self._replay_for = lru_cache(_SHAPES_KEPT)(lambda shape: _Replay(network, shape, streams))
         largest_batch = LARGEST_BATCH if NETWORK_KINDS[weights.info.kind].reads_crops else 1
         for count in range(1, largest_batch + 1):
@@ -67,10 +69,13 @@ def with_half_precision_backbone(network: nn.Module) -> nn.Module:
 
 
 class _Replay:
-    """The CUDA graph for one shape of input. All outputs come back in one flat copy."""
+    """The CUDA graph for one shape of input. All outputs come back in one flat copy.
+
+    With `streams`, it is recorded from a tape that runs on them.
+    """
 
     def __init__(
-        self, network: nn.Module, shape: tuple[int, ...], streams: list[torch.cuda.Stream]
+        self, network: nn.Module, shape: tuple[int, ...], streams: list[torch.cuda.Stream] | None
     ) -> None:
         self._layout: dict[str, tuple[slice, torch.Size]] = {}
 
@@ -85,13 +90,17 @@ class _Replay:
 
         host_input = torch.zeros(shape).pin_memory()
         device_input = torch.zeros(shape, device="cuda")
-        tape = Tape(packed_outputs, device_input)
-        host_output = torch.empty(max(span.stop for span, _ in self._layout.values())).pin_memory()
+        forward: Callable[[Tensor], Tensor] = packed_outputs
+        if streams:
+            forward = partial(Tape(packed_outputs, device_input), streams=streams)
+        with torch.no_grad():
+            output_size = len(packed_outputs(device_input))
+        host_output = torch.empty(output_size).pin_memory()
 
         @torch.no_grad()
         def work() -> None:
             device_input.copy_(host_input, non_blocking=True)
-            host_output.copy_(tape(device_input, streams), non_blocking=True)
+            host_output.copy_(forward(device_input), non_blocking=True)
 
         self._input = host_input.numpy()
         self._output = host_output.numpy()

@@ -24,6 +24,7 @@ def time_paper_config(device: str, seconds: float) -> Rows:
     runners: dict[str, Callable[..., object]] = {"torch-eager": TorchRunner(weights, device)}
     if device == "cuda":
         runners["cuda-graph"] = CudaRunner(weights)
+        runners["plain-cuda-graph"] = CudaRunner(weights, use_tape=False)
     crop = probe_input(shape)
     rows = []
     for back_end, run in runners.items():

@@ -18,7 +18,7 @@ from ipnet_ros.runtime.weights import read_weights
 from ipnet_ros.tracking.estimator_choice import weights_path
 
 ESTIMATORS = ("ipnet", "keypoint_transformer")
-PARTS = ("tracker", "sizes", "back-ends", "paper", "node")
+PARTS = ("tracker", "sizes", "cameras", "back-ends", "paper", "node")
 # The package that a part cannot run without.
 _NEEDS = {"back-ends": "torch", "paper": "timm", "node": "rclpy"}
 
@@ -39,6 +39,13 @@ def _time_paper_config(device: str, seconds: float) -> Rows:
     from ipnet_ros.evaluation.speed.baseline import time_paper_config
 
     return time_paper_config(device, seconds)
+
+
+def _time_cameras(device: str, seconds: float) -> Rows:
+    # Imported here, so that only the job's own process loads the simulator.
+    from ipnet_ros.evaluation.speed.cameras import time_cameras
+
+    return time_cameras(device, seconds)
 
 
 def left_out(parts: Sequence[str]) -> dict[str, str]:
@@ -85,6 +92,8 @@ def make_jobs(
                 jobs.append(tracker_job(Setup(estimator, device, usual), sizes))
             if "back-ends" in parts:
                 jobs += [tracker_job(Setup(estimator, device, other), [VGA]) for other in others]
+        if "cameras" in parts:
+            jobs.append(Job("cameras", _time_cameras, lambda: (device, seconds)))
         if "paper" in parts:
             jobs.append(Job("paper", _time_paper_config, lambda: (device, seconds)))
         if "node" in parts:
@@ -97,6 +106,6 @@ def make_jobs(
 def _back_ends(estimator: str, device: str) -> list[str]:
     """The ways to run the estimator's network on `device`, with the tracker's own first."""
     if device == "cuda":
-        return ["cuda-graph", "torch-eager"]
+        return ["cuda-graph", "plain-cuda-graph", "torch-eager"]
     has_int8 = bool(read_weights(weights_path("", estimator)).fast_graph)
     return ["onnx-int8"] * has_int8 + ["onnx-float", "torch-eager"]

@@ -33,7 +33,7 @@ _ROUNDS, _SETTLING_FRAMES = 3, 6
 class Setup(NamedTuple):
     estimator: str
     device: str
-    # The tracker chooses "onnx-int8" or "cuda-graph". Others are "onnx-float" and "torch-eager".
+    # The tracker chooses "onnx-int8" or "cuda-graph". The others are for comparison.
     back_end: str
 
 
@@ -54,6 +54,7 @@ def time_steps(setup: Setup, clips: Sequence[Clip], seconds: float) -> list[dict
             "steps": {step: percentiles_ms(each[step]) for step in STEPS if each[step]},
             "track_mean_ms": 1000 * float(np.mean(each["track"])),
             "track_cpu_ms": 1000 * float(np.mean(each["track_cpu"])),
+            "track_worst_ms": 1000 * max(each["any_track_cpu"]),
             "peak_memory_mb": peak_memory_mb(),
         }
         for clip, each in zip(clips, times, strict=True)
@@ -96,6 +97,7 @@ class _Pipeline:
             if self._encode:
                 self._encode(number, hands)
 
+            times["any_track_cpu"].append(cpu_seconds)  # This includes picking the hands up.
             kept = times if number >= _SETTLING_FRAMES else defaultdict(list)
             kept["whole"].append(time.perf_counter() - started)
             kept["track_cpu"].append(cpu_seconds)
@@ -122,6 +124,10 @@ def _other_back_end(setup: Setup) -> Callable[[np.ndarray], dict[str, np.ndarray
         from ipnet_ros.runtime.torch_runner import TorchRunner
 
         return TorchRunner(read_weights(path), setup.device)
+    if setup.back_end == "plain-cuda-graph":
+        from ipnet_ros.runtime.cuda_runner import CudaRunner
+
+        return CudaRunner(read_weights(path), use_tape=False)
     return None
 
 
