@@ -73,6 +73,8 @@ def _origin(installed: metadata.Distribution) -> str | None:
     if url is None or (url.startswith("file:") and not Path(unquote(urlsplit(url).path)).exists()):
         return None
     if repository := record.get("vcs_info"):
+        # An older pip refuses a repository's URL without a host.
+        url = url.replace("file:///", "file://localhost/")
         # The same commit, so that adding an extra does not also upgrade the package.
         url = f"{repository['vcs']}+{url}@{repository['commit_id']}"
     return f"{url}#subdirectory={record['subdirectory']}" if "subdirectory" in record else url

@@ -58,6 +58,11 @@ def test_from_a_wheel_and_once_that_is_deleted(site, tmp_path):
     assert command() == [*PIP, "viser>=1.1"]
 
 
+def test_a_local_repository_gets_a_host(site, tmp_path):
+    record_install(site, url=tmp_path.as_uri(), vcs_info={"vcs": "git", "commit_id": "abc"})
+    assert command() == [*PIP, f"ipnet_ros[view] @ git+file://localhost{tmp_path}@abc"]
+
+
 def test_from_git_the_commit_is_kept(site):
     url = "https://example.invalid/hands.git"
     record_install(site, url=url, vcs_info={"vcs": "git", "commit_id": "abc"}, subdirectory="src")

@@ -43,8 +43,17 @@ def _run_object_tracker() -> None:
     ObjectTracker("mug")
 
 
+def _run_painter() -> None:
+    import numpy as np
+
+    from ipnet_ros.outputs.mesh_painting import paint_mesh
+
+    image, triangle = np.zeros((2, 2, 3), np.uint8), np.array([[0, 1, 2]], np.int64)
+    paint_mesh(image, np.eye(3, 2), np.eye(3), triangle, np.ones(3))
+
+
 # numba compiles one loop at a time, so each of these gets a process. The longest come first.
-PARTS = (_run_tracker, _run_simulator, _run_object_tracker)
+PARTS = (_run_tracker, _run_simulator, _run_object_tracker, _run_painter)
 
 
 def compile_loops() -> None:
