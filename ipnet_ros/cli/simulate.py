@@ -1,10 +1,11 @@
 """`ipnet simulate`."""
 
 import json
+import math
 from collections.abc import Callable
 from contextlib import ExitStack
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
@@ -14,6 +15,7 @@ from ipnet_ros.cli.output_rule import check_outputs
 from ipnet_ros.errors import OptionError
 
 if TYPE_CHECKING:
+    from ipnet_ros.hand.state import HandState
     from ipnet_ros.outputs.video import VideoWriter
     from ipnet_ros.simulation.sequence import Sequence
 
@@ -23,12 +25,14 @@ def simulate(
         Path,
         typer.Argument(help="A new or empty folder for the images, calibration and truth.jsonl."),
     ],
-    frames: Annotated[int, typer.Option(min=1)] = 90,
+    frames: Annotated[
+        int | None, typer.Option(min=1, show_default="90, or one round of pick_and_place")
+    ] = None,
     script: Annotated[
         str,
         typer.Option(
             help="wave, gestures, still, sweep, turns, grasp, roam, pinches, empty, "
-            "clasp or handover."
+            "clasp, handover or pick_and_place."
         ),
     ] = "gestures",
     side: Annotated[
@@ -64,14 +68,18 @@ def simulate(
     from ipnet_ros.hand.skeleton import SIDES
     from ipnet_ros.outputs.simulated_rig import write_rig
     from ipnet_ros.outputs.video import VideoWriter, check_video_path
+    from ipnet_ros.simulation.motion.pick_and_place import ROUND_S
     from ipnet_ros.simulation.rig import default_rig
-    from ipnet_ros.simulation.sequence import Sequence
+    from ipnet_ros.simulation.sequence import PICK_AND_PLACE, Sequence
 
     sides = tuple(choice for choice in SIDES if side in (choice, "both"))
     if not sides:
         raise OptionError(f"side {side!r} is not one of left, right, both")
     if (cameras > 1) + moving + bool(video) > 1:
         raise OptionError("give only one of --cameras, --moving and --video")
+    if script == PICK_AND_PLACE and (cameras > 1 or moving):
+        raise OptionError(f"{script} has its own camera; leave out --cameras and --moving")
+    frames = frames or (math.ceil(ROUND_S * fps) if script == PICK_AND_PLACE else 90)
     # Older images in a used folder would pass for part of this recording.
     if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
         raise OptionError(f"{folder} is not empty; choose a new folder")
@@ -104,19 +112,48 @@ def _write_sequence(
     advance: Callable[[], None],
 ) -> None:
     """Writes what the sequence's own camera sees, with the truth in that camera's frame."""
+    from PIL import Image
+
     from ipnet_ros.outputs.drawing import colour_depth
     from ipnet_ros.outputs.folder_writer import FolderWriter
-    from ipnet_ros.outputs.simulated_rig import truth_line
 
     images = FolderWriter(folder, sequence.intrinsics)
+    if sequence.task:
+        (folder / "colour").mkdir()
+        _write_camera_pose(folder / "transforms.yaml", sequence)
     with (folder / "truth.jsonl").open("w", encoding="utf-8") as truth:
         for number in range(frames):
-            depth, hands = sequence.frame(number / fps)
+            seconds = number / fps
+            depth, hands = sequence.frame(seconds)
             images.write(depth)
-            line = truth_line(number / fps, hands)
-            if thing := sequence.object_at(number / fps):
-                line["objects"] = [{"name": thing.name, "pose": thing.pose.round(5).tolist()}]
-            print(json.dumps(line), file=truth)
+            print(json.dumps(_truth(sequence, seconds, hands)), file=truth)
+            if sequence.task:
+                colour = Image.fromarray(sequence.colour_at(seconds))
+                colour.save(folder / "colour" / f"{number:06d}.jpg", quality=90)
             if film:
                 film.write(colour_depth(depth))
             advance()
+
+
+def _truth(sequence: "Sequence", seconds: float, hands: "tuple[HandState, ...]") -> dict[str, Any]:
+    from ipnet_ros.outputs.simulated_rig import truth_line
+
+    line = truth_line(seconds, hands)
+    if things := sequence.objects_at(seconds):
+        line["objects"] = [{"name": name, "pose": pose.round(5).tolist()} for name, pose in things]
+    if sequence.task:
+        for hand, block in zip(line["hands"], line["objects"], strict=True):
+            hand["holding"] = sequence.task.is_holding(seconds)
+            block["size"] = sequence.task.block_size.round(5).tolist()
+    return line
+
+
+def _write_camera_pose(path: Path, sequence: "Sequence") -> None:
+    """Writes what `ipnet calibrate` would, for a robot in the person's place."""
+    from ipnet_ros.geometry.transforms import inverted
+    from ipnet_ros.simulation.motion.pick_and_place import WORLD_FROM_BASE
+    from ipnet_ros.sources.source import DEFAULT_FRAME_ID
+    from ipnet_ros.sources.transform_file import static_transform, write_transforms
+
+    base_from_camera = inverted(sequence.viewpoint.pose_in_camera(WORLD_FROM_BASE))
+    write_transforms(path, [static_transform("base_link", DEFAULT_FRAME_ID, base_from_camera)])

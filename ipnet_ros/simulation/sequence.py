@@ -1,6 +1,7 @@
 """A person who moves their hands before a camera 0.6 m away."""
 
 import math
+from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
@@ -14,6 +15,7 @@ from ipnet_ros.hand.skeleton import SIDES, Side
 from ipnet_ros.hand.state import HandState
 from ipnet_ros.objects.models import load_object
 from ipnet_ros.simulation.hands.grasps import random_grasp
+from ipnet_ros.simulation.motion import pick_and_place
 from ipnet_ros.simulation.motion.scripts import ONE_HAND_SCRIPTS, Posture, named_poses
 from ipnet_ros.simulation.motion.two_hands import meeting_for_a_camera, two_hands_at
 from ipnet_ros.simulation.scenes.furniture import room, table
@@ -26,7 +28,7 @@ from ipnet_ros.simulation.scenes.people import (
     make_arm,
     tucked_arm,
 )
-from ipnet_ros.simulation.scenes.scene import PlacedObject, Scene, Viewpoint
+from ipnet_ros.simulation.scenes.scene import PlacedObject, Rendering, Scene, Viewpoint
 from ipnet_ros.simulation.scenes.solids import (
     CYLINDER,
     NO_SOLIDS,
@@ -38,11 +40,13 @@ from ipnet_ros.simulation.scenes.solids import (
 )
 from ipnet_ros.simulation.sensors.camera import SimulatedCamera
 from ipnet_ros.simulation.sensors.models import make_sensor
+from ipnet_ros.simulation.shading import shaded
 
 # These always show both hands, which are together from 2 to 3 seconds and again every 4. The seed
 # chooses one of the ways in which they meet.
 _TWO_HAND_SCRIPTS = {"clasp": ("wrapping", "palms", "interlaced"), "handover": ("sharing",)}
-SCRIPTS = (*ONE_HAND_SCRIPTS, "empty", *_TWO_HAND_SCRIPTS)
+PICK_AND_PLACE = "pick_and_place"
+SCRIPTS = (*ONE_HAND_SCRIPTS, "empty", *_TWO_HAND_SCRIPTS, PICK_AND_PLACE)
 DEFAULT_INTRINSICS = Intrinsics(fx=600, fy=600, cx=319.5, cy=239.5, width=640, height=480)
 
 SEVERITY = 0.3  # of the sensor's faults
@@ -96,6 +100,14 @@ class Sequence:
         self._held = can if script == "grasp" else NO_SOLIDS
         self._solids = self._surroundings(rng, clutter)
         self._camera = SimulatedCamera(self.intrinsics, make_sensor(sensor, rng, SEVERITY))
+        self.viewpoint = _VIEWPOINT
+        self.task: pick_and_place.PickAndPlace | None = None
+        if script == PICK_AND_PLACE and sides:
+            self.task = pick_and_place.PickAndPlace(rng, self._shape, self._clothes)
+            self.viewpoint = pick_and_place.random_viewpoint(rng, sides)
+            self._solids = np.vstack([self._person(), pick_and_place.work_table(rng, clutter)])
+        # Depth and colour of one instant share a rendering.
+        self._view_at = lru_cache(maxsize=1)(self._render)
         if kinds := _TWO_HAND_SCRIPTS.get(script):
             thing = scanned(object_name) if script == "handover" else NO_SOLIDS
             at_rest = Posture(self._poses["open"])
@@ -111,6 +123,10 @@ class Sequence:
             return Scene(pair, np.vstack([self._solids, thing]))
         if not self._sides:
             return Scene((), self._solids)
+        if self.task:
+            arms = tuple(self.task.arm(side, seconds) for side in self._sides)
+            blocks = (self.task.block(side, seconds) for side in self._sides)
+            return Scene(arms, np.vstack([self._solids, *blocks]))
         posture = ONE_HAND_SCRIPTS[self.script](self._poses, seconds)
         arms = tuple(self._arm(side, posture) for side in self._sides)
         if self.script == "pinches":
@@ -121,23 +137,45 @@ class Sequence:
 
     def frame(self, seconds: float) -> SimulatedFrame:
         """What the sequence's own camera sees. It is a pure function of the time."""
-        scene = self.scene_at(seconds)
-        rendering = self._camera.render(scene, _VIEWPOINT)
+        scene, rendering = self._view_at(seconds)
         rng = np.random.default_rng([21, self.seed, abs(round(seconds * 1e6))])
-        hands = tuple(_VIEWPOINT.hand_in_camera(arm.hand) for arm in scene.arms)
+        hands = tuple(self.viewpoint.hand_in_camera(arm.hand) for arm in scene.arms)
         return SimulatedFrame(self._camera.capture(rendering, rng), hands)
 
+    def rendering_at(self, seconds: float) -> Rendering:
+        """The clean depth and each pixel's label, before any distortion of the lens."""
+        return self._view_at(seconds)[1]
+
+    def colour_at(self, seconds: float) -> np.ndarray:
+        """That rendering in plain colours: RGB (H, W, 3) uint8."""
+        return shaded(self.rendering_at(seconds), self.intrinsics.fx)
+
+    def objects_at(self, seconds: float) -> list[PlacedObject]:
+        """What is handed over, or the block of each hand that moves one, in the camera frame."""
+        things = []
+        if self.task:
+            things = [("block", self.task.block_pose(side, seconds)) for side in self._sides]
+        elif self.script == "handover":
+            _, thing = two_hands_at(self._pair, self._poses["open"], seconds)
+            things = [placed(self._object, thing)]
+        return [PlacedObject(name, self.viewpoint.pose_in_camera(pose)) for name, pose in things]
+
     def object_at(self, seconds: float) -> PlacedObject | None:
-        """What is handed over, in the camera frame."""
-        if self.script != "handover":
-            return None
-        _, thing = two_hands_at(self._pair, self._poses["open"], seconds)
-        name, pose = placed(self._object, thing)
-        return PlacedObject(name, _VIEWPOINT.pose_in_camera(pose))
+        """The first of `objects_at`, if there is any."""
+        return next(iter(self.objects_at(seconds)), None)
+
+    def _render(self, seconds: float) -> tuple[Scene, Rendering]:
+        scene = self.scene_at(seconds)
+        return scene, self._camera.render(scene, self.viewpoint)
+
+    def _person(self) -> np.ndarray:
+        """The solids of the body, and of each arm that takes no part."""
+        idle_arms = (tucked_arm(side) for side in SIDES if side not in self._sides)
+        return np.vstack([body(self.seed), *idle_arms])
 
     def _surroundings(self, rng: np.random.Generator, clutter: bool) -> np.ndarray:
         """The body and the room, without whatever would stand between the camera and the hands."""
-        parts = [body(self.seed), *(tucked_arm(side) for side in SIDES if side not in self._sides)]
+        parts = [self._person()]
         if clutter:
             parts += [table(rng, _TABLE_HEIGHT, [], reserved=True), room(rng, [])]
         solids = np.vstack(parts)
