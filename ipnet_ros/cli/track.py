@@ -6,12 +6,12 @@ from contextlib import ExitStack
 from dataclasses import asdict, replace
 from enum import Enum
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 from typer import Option
 
-from ipnet_ros.cli import inputs
+from ipnet_ros.cli import inputs, many
 from ipnet_ros.cli.options import (
     AsJson,
     ExitStatus,
@@ -42,11 +42,17 @@ def track(
         typer.Argument(
             metavar="SOURCE...",
             help="A folder of depth images, an NPY or NPZ stack, a bag, realsense[:SERIAL] or sim. "
-            "Several recordings are the cameras of one scene.",
+            "Several are the cameras of one scene, unless the outputs are one for each.",
         ),
     ],
     output: Annotated[
-        list[Path] | None, Option("--output", "-o", help="A .jsonl or .csv file; may be repeated.")
+        list[Path] | None,
+        Option(
+            "--output",
+            "-o",
+            help="A .jsonl or .csv file; may be repeated. A folder, or {name} in every output, "
+            "gives each recording its own.",
+        ),
     ] = None,
     video: Annotated[
         Path | None, Option(help="A .mp4, .avi or .gif of the depth with the hands drawn.")
@@ -103,6 +109,8 @@ def track(
     mano_path: Annotated[
         Path | None, Option(help="Your MANO_RIGHT.pkl, or its folder or zip.")
     ] = None,
+    jobs: many.Jobs = None,
+    scheduler: many.Scheduler = None,
     overwrite: Overwrite = False,
     as_json: AsJson = False,
 ) -> None:
@@ -115,6 +123,7 @@ def track(
     from ipnet_ros.outputs.writers import Outputs
     from ipnet_ros.sources.options import ReadOptions
     from ipnet_ros.sources.placement import PlacementOptions
+    from ipnet_ros.sources.recordings import Recording
     from ipnet_ros.sources.rig import Rig, open_cameras
     from ipnet_ros.sources.transform_file import read_trajectory
     from ipnet_ros.tracking.tracker import HandTracker
@@ -124,9 +133,6 @@ def track(
 
     stream = None if output or video or bag or view or as_json else sys.stdout
     outputs = Outputs(output or (), video, bag, namespace, stream)
-    side_inputs = (camera_info, transforms, trajectory, weights, detector_weights, mano_path)
-    read = (*map(Path, source_names), *side_inputs)
-    check_outputs(files=outputs.files, folders=[bag], inputs=read, overwrite=overwrite)
     reading = ReadOptions(
         fps=fps,
         pattern=pattern,
@@ -141,6 +147,38 @@ def track(
     placing = PlacementOptions(
         target_frame, str(transforms or ""), tuple(excluded_frames or ()), excluded_radius
     )
+    tracker_options: dict[str, Any] = inputs.boxes(workspace, excluded) | {
+        "max_hands": max_hands,
+        "side": side,
+        "device": device,
+        "estimator": estimator,
+        "object": held,
+        "weights": weights,
+        "detector_weights": detector_weights,
+        "mano_path": mano_path,
+        "smoothing": smoothing is Smoothing.LIVE,
+    }
+    lag_free = smoothing is Smoothing.LAG_FREE
+
+    if patterns := many.output_patterns(outputs):
+        from ipnet_ros.cli import track_each
+
+        if view or trajectory:
+            raise OptionError("--view and --trajectory are for one recording at a time")
+        common = Recording(Path(), reading, placing, tuple(topics or ()), tuple(frame_ids or ()))
+        paths = list(map(Path, source_names))
+        each = track_each.make_jobs(paths, common, patterns, tracker_options, lag_free, frames)
+        track_each.track_each(each, jobs, scheduler, overwrite, as_json)
+        return
+    if jobs or scheduler:
+        raise OptionError(
+            "--jobs and --scheduler need an output for each recording: "
+            "give --output a folder, or a name such as 'hands/{name}.csv'"
+        )
+
+    side_inputs = (camera_info, transforms, trajectory, weights, detector_weights, mano_path)
+    read = (*map(Path, source_names), *side_inputs)
+    check_outputs(files=outputs.files, folders=[bag], inputs=read, overwrite=overwrite)
     pinned = placing.read_transforms()
 
     with ExitStack() as stack:
@@ -164,18 +202,7 @@ def track(
         source = Rig(cameras, placing, pinned)
         source.check_poses()
         outputs.check(source)
-        tracker = HandTracker(
-            max_hands=max_hands,
-            side=side,
-            **inputs.boxes(workspace, excluded),
-            device=device,
-            estimator=estimator,
-            object=held,
-            weights=weights,
-            detector_weights=detector_weights,
-            mano_path=mano_path,
-            smoothing=smoothing is Smoothing.LIVE,
-        )
+        tracker = HandTracker(**tracker_options)
         for remark in source.remarks:
             say(remark)
         if view:
@@ -194,7 +221,7 @@ def track(
                 source,
                 tracker,
                 outputs,
-                lag_free=smoothing is Smoothing.LAG_FREE,
+                lag_free=lag_free,
                 max_frames=frames,
                 on_frame=advance,
                 on_warning=warn,
