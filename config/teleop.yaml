@@ -27,6 +27,8 @@
     arm_with_fingers: false
     # Metres of tool motion for a metre of wrist motion.
     scale: 1.0
+    # The point that the tool moves with. grasp is between the thumb and the index fingertip.
+    follow: "wrist"
     # Keep the tool's orientation.
     position_only: false
     # The target stays within min x, y, z, max x, y, z of the tool pose's frame.
@@ -41,6 +43,10 @@
     max_lead_angle: 0.3
     # The twist is this many times the lead, per second.
     twist_gain: 5.0
+    # What closes the grip: the hand, or a button.
+    grip_input: "hand"
+    # The grip's button on joy; -1 listens to teleop/grip instead.
+    joy_grip_button: -1
     # The pinch distance that gives opening 0, in metres.
     gripper_closed: 0.03
     # The pinch distance that gives opening 1, in metres.
@@ -73,3 +79,5 @@
     # joint_home: [3.14, 3.14]
     # The joints' speed limit, in rad/s; the URDF's holds too.
     max_joint_speed: 2.0
+    # Metres by which each fingertip aims inside the operator's grip.
+    squeeze: 0.02

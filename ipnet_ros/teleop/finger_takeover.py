@@ -67,15 +67,19 @@ class FingerTakeover:
         self._grip = 0.0  # the robot finger's closure at the press
         self._most_closed = 0.0  # the operator's largest closure since
 
+    def closure(self, positions: np.ndarray) -> float:
+        """The robot finger's closure, given the positions of all the hand's joints."""
+        return self._robot.closure(positions, self.joints)
+
     def start(self, command: np.ndarray) -> None:
         """Begins to wait if the finger is not open in `command`, which holds all the joints."""
-        self._grip = self._robot.closure(command, self.joints)
+        self._grip = self.closure(command)
         self.is_waiting = self._grip >= _LEAST_GRIP
         self._most_closed = 0.0
 
     def update(self, goal: np.ndarray, keypoints: np.ndarray) -> None:
         """Ends the wait once `goal`, the joints that the (21, 3) keypoints ask for, grips too."""
-        has_met = self._robot.closure(goal, self.joints) >= self._grip - _MEETING_TOLERANCE
+        has_met = self.closure(goal) >= self._grip - _MEETING_TOLERANCE
 
         # The robot may be closed farther than a hand can ask for. Closing and opening frees it.
         closure = self._human.closure(self._at_average_size(keypoints), self.keypoints)

@@ -5,11 +5,13 @@ import numpy as np
 from ipnet_ros.errors import OptionError
 from ipnet_ros.hand.skeleton import JOINT_COUNT, Side
 from ipnet_ros.teleop.finger_takeover import FingerTakeover, Stroke, flat_and_closed_keypoints
+from ipnet_ros.teleop.inputs import SeenHand
 from ipnet_ros.teleop.joint_map import JointMap
 from ipnet_ros.teleop.last_command import LastCommand
 from ipnet_ros.teleop.measured_joints import MeasuredJoints
 from ipnet_ros.teleop.options import TeleopOptions
 from ipnet_ros.teleop.retargeting import Retargeter
+from ipnet_ros.teleop.squeeze import gripping_keypoints, squeezed
 from ipnet_ros.teleop.status import Unsafe
 
 _CALLS_TO_CONVERGE = 4
@@ -19,12 +21,13 @@ class Fingers:
     """Lives across engagements, so that a new press continues the last grip.
 
     After a press, a robot finger that may be gripping waits until the operator's is as closed as
-    it is. A finger holds its command while the keypoints that drive it are uncertain.
+    it is. A finger holds its command while the keypoints that drive it are uncertain. The fingers
+    that take part in a grip squeeze, and can only close further until it ends.
     Positions are in the driver's order and units.
     """
 
     def __init__(self, options: TeleopOptions) -> None:
-        self._retargeter = Retargeter(options.retarget, options.urdf_dir)
+        self._retargeter = Retargeter(options.retarget, options.urdf_dir, options.followed_side)
         self._map = JointMap(self._retargeter, options)
         self.names = self._map.names
         self.joints = MeasuredJoints(self.names, options)
@@ -36,6 +39,8 @@ class Fingers:
         self._command = self._home
         self._keypoints = np.zeros((JOINT_COUNT, 3))
         self._was_ever_clear = np.zeros(JOINT_COUNT, bool)
+        self._is_gripping = np.zeros(JOINT_COUNT, bool)
+        self._squeeze = options.squeeze
 
     @property
     def is_waiting(self) -> bool:
@@ -47,19 +52,18 @@ class Fingers:
         self._command = self._last_command.resume(self.measure(now), default=self._home)
         self._retargeter.start_from(self._map.urdf_indices, self._map.to_urdf(self._command))
         self._was_ever_clear[:] = False
+        self._is_gripping[:] = False
         for finger in self._fingers:
             finger.start(self._command)
 
     def follow(
-        self, keypoints: np.ndarray, clear_joints: np.ndarray, seconds: float, now: float
+        self, hand: SeenHand, clear_joints: np.ndarray, grips: bool, seconds: float, now: float
     ) -> np.ndarray:
-        """Returns the positions to send, given (21, 3) keypoints and which of them are clear."""
+        """Returns the positions to send, given which of the hand's 21 keypoints are clear."""
         measured = self.measure(now)
-        # Retargeting can couple the fingers, so an uncertain keypoint stays where it was last seen.
-        self._was_ever_clear |= clear_joints
-        is_usable = clear_joints | ~self._was_ever_clear
-        self._keypoints[is_usable] = keypoints[is_usable]
-        goal = self._retarget(self._keypoints)
+        self._take_in(hand, clear_joints, grips)
+        scale = self._retargeter.scale
+        goal = self._retarget(squeezed(self._keypoints, self._is_gripping, scale, self._squeeze))
         if not np.isfinite(goal).all():
             raise Unsafe("retargeting gave no finite answer")
 
@@ -67,10 +71,16 @@ class Fingers:
         stepped = np.clip(goal, self._command - step, self._command + step)
         command = self._command.copy()
         for finger in self._fingers:
-            if clear_joints[finger.keypoints].all():
-                finger.update(goal, keypoints)
-                if not finger.is_waiting:
-                    command[finger.joints] = stepped[finger.joints]
+            if self._is_gripping[finger.keypoints].any():
+                finger.is_waiting = False
+                may_move = finger.closure(goal) >= finger.closure(command)
+            elif clear_joints[finger.keypoints].all():
+                finger.update(goal, hand.keypoints)
+                may_move = not finger.is_waiting
+            else:
+                may_move = False
+            if may_move:
+                command[finger.joints] = stepped[finger.joints]
         self._command = command
         self._last_command.remember(command, measured)
         return command.copy()
@@ -85,6 +95,21 @@ class Fingers:
         if fault := self._map.describe_out_of_range(measured):
             raise Unsafe(f"the robot has {fault}")
         return measured
+
+    def _take_in(self, hand: SeenHand, clear_joints: np.ndarray, grips: bool) -> None:
+        """Updates the keypoints to retarget, and which of them take part in a grip."""
+        if not grips:
+            self._is_gripping[:] = False
+        # What is held hides the fingers behind it, so a grip starts from the tracker's best guess.
+        is_starting = grips and not self._is_gripping.any()
+        joining = gripping_keypoints(hand.keypoints, hand.holding) & grips
+        joining &= clear_joints | is_starting
+        self._is_gripping |= joining
+
+        # Retargeting can couple the fingers, so an uncertain keypoint stays where it was last seen.
+        self._was_ever_clear |= clear_joints | joining
+        is_usable = clear_joints | joining | ~self._was_ever_clear
+        self._keypoints[is_usable] = hand.keypoints[is_usable]
 
     def _retarget(self, keypoints: np.ndarray) -> np.ndarray:
         positions = self._map.to_driver(self._retargeter(keypoints))

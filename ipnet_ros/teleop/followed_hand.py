@@ -4,10 +4,10 @@ import math
 
 import numpy as np
 
-from ipnet_ros.hand.skeleton import JOINT_COUNT, PALM, wrist_to_knuckle
+from ipnet_ros.hand.skeleton import INDEX_TIP, JOINT_COUNT, PALM, THUMB_TIP, wrist_to_knuckle
 from ipnet_ros.teleop.inputs import HandsReport, SeenHand
 from ipnet_ros.teleop.options import TeleopOptions
-from ipnet_ros.teleop.pose import separation
+from ipnet_ros.teleop.pose import Pose, separation
 from ipnet_ros.teleop.status import Unsafe
 
 # The most that a real hand changes between two frames: the tracker's noise, plus a top speed.
@@ -23,6 +23,7 @@ _MOST_JOINTS_OUT_OF_IMAGE = 4
 _LARGEST_MEAN_PALM_ERROR_M = 0.015
 # The tracker's filter takes this long to forget a wrong guess after the doubt has cleared.
 _SETTLING_S = 0.25
+_PINCHING_TIPS = [THUMB_TIP, INDEX_TIP]
 
 
 class FollowedHand:
@@ -49,6 +50,7 @@ class FollowedHand:
         self._doubted_at = -math.inf
         # What came before the press is not known, so each joint has to settle first.
         self._joints_doubted_at = np.full(JOINT_COUNT, received_at)
+        self._grasp_point = _grasp_point(self.hand)
 
     @property
     def pause_reason(self) -> str:
@@ -61,6 +63,14 @@ class FollowedHand:
     def clear_joints(self) -> np.ndarray:
         """(21,) bool: the joints that are clearly seen, and have been for a moment."""
         return self._seen_at - self._joints_doubted_at >= _SETTLING_S
+
+    @property
+    def lead_point(self) -> Pose:
+        """What the tool moves with: the point that `follow` names, with the wrist's rotation."""
+        wrist = self.hand.wrist
+        if self._options.follow == "wrist":
+            return wrist
+        return Pose(wrist.position + wrist.rotation.apply(self._grasp_point), wrist.rotation)
 
     def update(self, frame: HandsReport, now: float) -> bool:
         """Takes in a frame. Returns False if it only repeats the last one."""
@@ -117,7 +127,7 @@ class FollowedHand:
             raise Unsafe("the hand changed shape faster than a hand can")
 
     def _accept(self, hand: SeenHand, now: float) -> None:
-        self.hand = hand
+        before, self.hand = self.hand, hand
         self._is_missing = False
         self._seen_at = now
         self._seen_stamp = self._frame.stamp
@@ -126,6 +136,9 @@ class FollowedHand:
             self._doubt = doubt
             self._doubted_at = now
             self._joints_doubted_at[:] = now
+        # What the fingertips do while they are hidden is dropped, so they never move the arm late.
+        if self.clear_joints[_PINCHING_TIPS].all():
+            self._grasp_point += _grasp_point(hand) - _grasp_point(before)
 
     def _uncertain_joints(self, hand: SeenHand) -> np.ndarray:
         return hand.joint_errors > self._options.max_joint_error
@@ -140,6 +153,12 @@ class FollowedHand:
         if hand.joint_errors[list(PALM)].mean() > _LARGEST_MEAN_PALM_ERROR_M:
             return "the palm is not clearly seen"
         return ""
+
+
+def _grasp_point(hand: SeenHand) -> np.ndarray:
+    """Midway between the tips of the thumb and the index finger, in the wrist's frame."""
+    x, y, z = hand.keypoints[_PINCHING_TIPS].mean(axis=0)
+    return np.array([z, y, -x])  # Keypoints have z along the hand, and x out of the palm.
 
 
 def _palm_length(hand: SeenHand) -> float:

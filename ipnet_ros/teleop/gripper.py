@@ -1,8 +1,7 @@
-"""A parallel gripper's opening, from 0 (closed) to 1 (open), which follows the pinch distance."""
+"""A parallel gripper's opening, from 0 (closed) to 1 (open), which follows the operator's grip."""
 
 import numpy as np
 
-from ipnet_ros.hand.skeleton import INDEX_TIP, THUMB_TIP
 from ipnet_ros.teleop.last_command import LastCommand
 from ipnet_ros.teleop.measured_joints import MeasuredJoints
 from ipnet_ros.teleop.options import TeleopOptions
@@ -25,26 +24,23 @@ class Gripper:
         self._last_command = LastCommand(_TOLERANCE)
         self._opening: np.ndarray = np.zeros(1)
         self.is_waiting = True
-        self.is_hidden = False
 
     def start(self, now: float) -> None:
         """Prepares for an engagement, or raises `Unsafe` if the gripper's state is bad."""
         self._opening = self._last_command.resume(self.measure(now), default=np.zeros(1))
         self.is_waiting = True
 
-    def follow(
-        self, pinch: float, clear_joints: np.ndarray, seconds: float, now: float
-    ) -> float | None:
-        """Returns the opening to send, or None while the gripper must be left as it is."""
-        options = self._options
+    def follow(self, goal: float | None, seconds: float, now: float) -> float | None:
+        """Returns the opening to send, or None while the gripper must be left as it is.
+
+        Without a `goal`, it keeps its opening.
+        """
         measured = self.measure(now)
-        goal = np.interp(pinch, (options.gripper_closed, options.gripper_open), (0, 1))
-        self.is_hidden = not clear_joints[[THUMB_TIP, INDEX_TIP]].all()
-        if not self.is_hidden and goal <= self._opening.item():
+        if goal is not None and goal <= self._opening.item():
             self.is_waiting = False
 
-        if not (self.is_waiting or self.is_hidden):
-            step = options.max_gripper_speed * seconds
+        if goal is not None and not self.is_waiting:
+            step = self._options.max_gripper_speed * seconds
             self._opening = np.clip([goal], self._opening - step, self._opening + step)
         elif not self._last_command.equals(self._opening):
             # Even its measured opening would relax a grip that another program had made.

@@ -39,6 +39,7 @@ class SeenHand:
     keypoints: np.ndarray  # (21, 3) in the wrist's frame
     joint_errors: np.ndarray  # (21,)
     pinch: float
+    holding: bool = False
 
     @staticmethod
     def from_hand(hand: Hand) -> SeenHand:
@@ -51,6 +52,7 @@ class SeenHand:
             keypoints=hand.keypoints,
             joint_errors=hand.joint_errors,
             pinch=hand.pinch,
+            holding=hand.holding,
         )
 
     @cached_property
@@ -131,7 +133,15 @@ class ButtonReport:
     age: float = 0.0
 
 
-Report = HandsReport | ToolReport | JointsReport | ButtonReport
+@dataclass(frozen=True)
+class GripButtonReport:
+    """The button that closes the grip, where `grip_input` says so."""
+
+    held: bool
+    age: float = 0.0
+
+
+Report = HandsReport | ToolReport | JointsReport | ButtonReport | GripButtonReport
 Checked = TypeVar("Checked", HandsReport, ToolReport)
 
 

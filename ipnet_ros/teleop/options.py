@@ -66,6 +66,11 @@ class TeleopOptions:
     scale: float = option(
         1.0, "Metres of tool motion for a metre of wrist motion.", range=(0.01, 5.0)
     )
+    follow: str = option(
+        "wrist",
+        "The point that the tool moves with. grasp is between the thumb and the index fingertip.",
+        choices=("wrist", "grasp"),
+    )
     position_only: bool = option(False, "Keep the tool's orientation.")
     box: tuple[float, ...] = option(
         (), "The target stays within min x, y, z, max x, y, z of the tool pose's frame."
@@ -80,6 +85,12 @@ class TeleopOptions:
     )
     twist_gain: float = option(
         5.0, "The twist is this many times the lead, per second.", range=(0.1, 20.0)
+    )
+    grip_input: str = option(
+        "hand", "What closes the grip: the hand, or a button.", choices=("hand", "button")
+    )
+    joy_grip_button: int = option(
+        -1, "The grip's button on joy; -1 listens to teleop/grip instead.", range=(-1, 63)
     )
     gripper_closed: float = option(
         0.03, "The pinch distance that gives opening 0, in metres.", range=(0.0, 0.2)
@@ -129,6 +140,9 @@ class TeleopOptions:
     )
     max_joint_speed: float = option(
         2.0, "The joints' speed limit, in rad/s; the URDF's holds too.", range=(0.01, 20.0)
+    )
+    squeeze: float = option(
+        0.02, "Metres by which each fingertip aims inside the operator's grip.", range=(0.0, 0.05)
     )
 
     def __post_init__(self) -> None:
@@ -182,6 +196,10 @@ class TeleopOptions:
                 f"gripper_closed ({self.gripper_closed}) must be under "
                 f"gripper_open ({self.gripper_open})"
             )
+        if self.joy_grip_button >= 0 and self.grip_input != "button":
+            raise OptionError("joy_grip_button needs grip_input to be button")
+        if self.joy_grip_button == self.joy_button >= 0:
+            raise OptionError("joy_grip_button must be another button than joy_button")
         positions = self.gripper_positions
         if positions and not (len(positions) == 2 and positions[0] != positions[1]):
             raise OptionError(

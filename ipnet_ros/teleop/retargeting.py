@@ -1,15 +1,9 @@
 """Turns a hand's keypoints into a robot hand's joints, with the dex-retargeting library."""
 
-import logging
-from importlib.util import find_spec
-from pathlib import Path
-from typing import Any
-
 import numpy as np
-import yaml
 
-from ipnet_ros.errors import OptionError
-from ipnet_ros.hand.skeleton import WRIST
+from ipnet_ros.hand.skeleton import WRIST, Side
+from ipnet_ros.teleop.retargeting_config import build_retargeting, targets_of
 
 # The library draws each answer towards its last one, which acts as a lag. Asking a second time
 # takes over half of that lag out.
@@ -25,14 +19,17 @@ class Retargeter:
     free-floating base that a config may add.
     """
 
-    def __init__(self, config: str, urdf_dir: str = "") -> None:
-        self._library = _build(_find_config(config), urdf_dir)
+    def __init__(self, config: str, urdf_dir: str = "", side: Side = "right") -> None:
+        self._library = build_retargeting(config, urdf_dir, side)
         optimizer = self._library.optimizer
         self._is_position = optimizer.retargeting_type == "POSITION"
         if self._is_position:
             # At the library's 1e-5, this solver gives up after its first small step, and the
             # fingers take seconds to arrive.
             optimizer.opt.set_ftol_abs(1e-7)
+
+        # By how much the config enlarges the operator's hand.
+        self.scale: float = getattr(optimizer, "scaling", 1.0)
 
         names: list[str] = self._library.joint_names
         self._kept = [index for index, name in enumerate(names) if not name.startswith("dummy_")]
@@ -74,11 +71,7 @@ class Retargeter:
     def _find_driving_keypoints(self) -> list[frozenset[int]]:
         """Finds the links that each joint moves, and from them the fingers that it follows."""
         optimizer = self._library.optimizer
-        keypoints = np.ravel(optimizer.target_link_human_indices)
-        if self._is_position:
-            links = optimizer.body_names
-        else:
-            links = [*optimizer.origin_link_names, *optimizer.task_link_names]
+        links, keypoints = targets_of(optimizer)
         is_on_finger = keypoints != WRIST
         finger_of_link = (keypoints - 1) // _JOINTS_PER_FINGER
 
@@ -104,58 +97,3 @@ class Retargeter:
         robot = self._library.optimizer.robot
         robot.compute_forward_kinematics(positions)
         return np.array([robot.get_link_pose(robot.get_link_index(link)) for link in links])
-
-
-def _find_config(config: str) -> Path:
-    """Returns the file of that name, or else the library's own config of that name."""
-    library = find_spec("dex_retargeting")
-    if library is None or library.origin is None:
-        raise OptionError(
-            "retargeting needs the extra [teleop]: `ros2 run ipnet_ros install_dependencies teleop`"
-        )
-    shipped = Path(library.origin).parent / "configs"
-    for path in (
-        Path(config).expanduser(),
-        shipped / "teleop" / f"{config}.yml",
-        shipped / f"{config}.yml",
-    ):
-        if path.is_file():
-            return path
-    names = ", ".join(sorted(path.stem for path in shipped.glob("teleop/*.yml")))
-    raise OptionError(
-        f"retarget {config!r} is neither a file nor one of dex-retargeting's configs: {names}"
-    )
-
-
-def _build(config_path: Path, urdf_dir: str) -> Any:
-    """Returns the library's `SeqRetargeting` for a config file."""
-    import torch
-    from dex_retargeting.retargeting_config import RetargetingConfig
-
-    torch.set_num_threads(1)
-    # The library warns of each missing mesh, although it uses none.
-    logging.getLogger("dex_retargeting").setLevel(logging.ERROR)
-    urdf_root = Path(urdf_dir).expanduser() if urdf_dir else config_path.parent
-    try:
-        config = yaml.safe_load(config_path.read_bytes())["retargeting"]
-        urdf = urdf_root / config["urdf_path"]
-    except (yaml.YAMLError, KeyError, TypeError) as error:
-        raise OptionError(
-            f"{config_path} has no retargeting: urdf_path ({_one_line(error)})"
-        ) from error
-    if not urdf.is_file():
-        raise OptionError(
-            f"there is no {urdf}; set urdf_dir to the folder that holds {config['urdf_path']}"
-        )
-    # The hand is filtered already, and the library's low-pass would add its own lag.
-    overrides = {"urdf_path": str(urdf.absolute()), "low_pass_alpha": 1.0}
-    try:
-        return RetargetingConfig.from_dict(config, overrides).build()
-    except Exception as error:  # The library, lxml and Pinocchio each raise their own kinds.
-        raise OptionError(
-            f"dex-retargeting cannot use {config_path} with {urdf}: {_one_line(error)}"
-        ) from error
-
-
-def _one_line(error: Exception) -> str:
-    return " ".join(str(error).split())

@@ -15,9 +15,11 @@ from ipnet_ros.teleop.arm import Arm, ImplausibleTool
 from ipnet_ros.teleop.button import Button
 from ipnet_ros.teleop.fingers import Fingers
 from ipnet_ros.teleop.followed_hand import FollowedHand
+from ipnet_ros.teleop.grip import Grip
 from ipnet_ros.teleop.gripper import Gripper
 from ipnet_ros.teleop.inputs import (
     ButtonReport,
+    GripButtonReport,
     HandsReport,
     JointsReport,
     Latest,
@@ -60,6 +62,7 @@ class Teleoperator:
     def __init__(self, options: TeleopOptions, transforms: TransformBuffer | None = None) -> None:
         self._options = options
         self._transforms = transforms or TransformBuffer()
+        self._grip = Grip(options)
         self._gripper = Gripper(options) if options.drives_arm else None
         self._fingers = Fingers(options) if options.retarget else None
         self._end_effectors = [part for part in (self._gripper, self._fingers) if part]
@@ -90,6 +93,7 @@ class Teleoperator:
         tool_pose: np.ndarray | None = None,
         button: bool | None = None,
         joints: Mapping[str, float] | None = None,
+        grip_button: bool | None = None,
     ) -> Commands:
         """Takes in what was measured just now, and returns the commands. None means no news.
 
@@ -99,6 +103,7 @@ class Teleoperator:
             tool_pose: The measured base_from_tool, 4 x 4, in metres.
             button: Whether the dead man's switch is held.
             joints: The measured joints of the gripper or the robot hand, by name.
+            grip_button: Whether the grip's button is held, where `grip_input` is "button".
         """
         reports: list[Report] = []
         if hands is not None:
@@ -109,6 +114,8 @@ class Teleoperator:
             reports.append(ButtonReport(bool(button)))
         if joints is not None:
             reports.append(JointsReport(list(joints), list(joints.values())))
+        if grip_button is not None:
+            reports.append(GripButtonReport(bool(grip_button)))
         return self.update(now, *reports)
 
     def update(self, now: float, *reports: Report) -> Commands:
@@ -177,6 +184,8 @@ class Teleoperator:
             self._tool.put(report, now)
         elif isinstance(report, ButtonReport):
             self._button_report = report
+        elif isinstance(report, GripButtonReport):
+            self._grip.put(report, now)
         else:
             for part in self._end_effectors:
                 part.joints.put(report, now)
@@ -244,6 +253,7 @@ class Teleoperator:
             arm = Arm(tool, self._base_from_hands(tool.frame_id, hands.frame_id), now, options)
         for part in self._end_effectors:
             part.start(now)
+        self._grip.start()
         self._followed = followed
         self._arm = arm
         return self._follow(followed, 0.0, now)
@@ -277,14 +287,18 @@ class Teleoperator:
         hand = followed.hand
         commands = Commands()
         if self._arm:
-            commands.twist = self._arm.follow(hand.wrist, seconds)
+            commands.twist = self._arm.follow(followed.lead_point, seconds)
             commands.pose = self._arm.target.as_matrix()
             commands.frame_id = self._arm.frame_id
         clear_joints = followed.clear_joints
+        grip = self._grip
+        grip.update(hand, clear_joints, seconds, now)
         if self._fingers:
-            commands.fingers = self._fingers.follow(hand.keypoints, clear_joints, seconds, now)
+            commands.fingers = self._fingers.follow(
+                hand, clear_joints, grip.is_closed, seconds, now
+            )
         if self._gripper:
-            commands.gripper = self._gripper.follow(hand.pinch, clear_joints, seconds, now)
+            commands.gripper = self._gripper.follow(grip.opening, seconds, now)
             commands.gripper_position = self._gripper.joint_position(commands.gripper)
         self._commanded_at = now
         self.status = Status("engaged", self._describe_engagement(hand))
@@ -293,8 +307,10 @@ class Teleoperator:
     def _describe_engagement(self, hand: SeenHand) -> str:
         parts = [name for name, part in (("arm", self._arm), ("fingers", self._fingers)) if part]
         text = f"{' and '.join(parts)} following {hand.side} hand {hand.track_id}"
-        if any(part.is_waiting for part in self._end_effectors):
+        # Beside a robot hand, there is only a gripper if its joint is described.
+        gripper = self._gripper if self._options.gripper_positions or not self._fingers else None
+        if any(part and part.is_waiting for part in (gripper, self._fingers)):
             return f"{text}; close your hand to take over the grip"
-        if self._gripper and self._gripper.is_hidden:
-            return f"{text}; the gripper holds while the fingertips are hidden"
+        if gripper and self._grip.doubt:
+            return f"{text}; the gripper holds while {self._grip.doubt}"
         return text

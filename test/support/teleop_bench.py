@@ -8,7 +8,14 @@ from scipy.spatial.transform import Rotation
 
 from ipnet_ros.hand.measures import retargeting_keypoints
 from ipnet_ros.teleop import Teleoperator, TeleopOptions
-from ipnet_ros.teleop.inputs import ButtonReport, HandsReport, JointsReport, SeenHand, ToolReport
+from ipnet_ros.teleop.inputs import (
+    ButtonReport,
+    GripButtonReport,
+    HandsReport,
+    JointsReport,
+    SeenHand,
+    ToolReport,
+)
 from ipnet_ros.teleop.pose import Pose
 
 PERIOD = 1 / 30
@@ -68,6 +75,7 @@ class Bench:
         self.now, self.stamp = 100.0, 5000.0
         self.camera_frame, self.tool_frame = "camera", "base"
         self.held, self.tool, self.joints = False, TOOL, None
+        self.grip_held = None
         side = self.options.followed_side
         self.hands = [
             SeenHand(
@@ -145,7 +153,8 @@ class Bench:
         """Takes five frames to reach these joint angles, and holds them for `frames`."""
         end = keypoints_of(self.options.followed_side, **degrees)
         for keypoints in np.linspace(self.hands[0].keypoints, end, 6)[1:]:
-            self.change_hand(keypoints=keypoints).run()
+            pinch = np.linalg.norm(keypoints[4] - keypoints[8])
+            self.change_hand(keypoints=keypoints, pinch=pinch).run()
         return self.run(frames)
 
     def _reports(self):
@@ -154,6 +163,8 @@ class Bench:
             yield ToolReport(self.tool.position, quaternion, self.tool_frame, self.ages["tool"])
         if self.joints is not None:
             yield JointsReport(list(self.joints), list(self.joints.values()), self.ages["joints"])
+        if self.grip_held is not None:
+            yield GripButtonReport(self.grip_held)
         if self.hands is not None:
             yield HandsReport(self.hands[:], self.stamp, self.camera_frame, self.ages["hands"])
         if self.held is not None:
