@@ -28,7 +28,9 @@ ALLEGRO = SHARE / "example-robot-data/robots/allegro_hand_description/urdf/alleg
 
 PANDA_FACES, ALLEGRO_FACES = 2400, 600  # for each link
 LIGHT, DARK = "0.92 0.92 0.92 1", "0.22 0.22 0.24 1"
-ALLEGRO_WRIST = (0, 0, -0.095)  # where the flange meets the palm, in the palm's frame
+# In the palm's frame: the adapter that joins it to the arm, and where a human's wrist would be.
+ALLEGRO_MOUNT, ALLEGRO_WRIST = (-0.01, 0, -0.11), (0, -0.008, -0.098)
+ADAPTER_DEGREES = 50
 
 # Collisions are between a geom's contype and another's conaffinity. The table and the objects have
 # bit 1. The fingers of the Allegro also meet each other, by bit 2.
@@ -49,7 +51,7 @@ TEMPLATE = """
     <default class="jaw"><joint armature="0.1" damping="10"/></default>
     <default class="finger">
       <joint armature="0.002" damping="0.1"/>
-      <position kp="3" forcerange="-0.7 0.7" inheritrange="1"/>
+      <position kp="2" forcerange="-0.7 0.7" inheritrange="1"/>
     </default>
   </default>
   <asset/><worldbody/><contact/><tendon/><equality/><actuator/><keyframe/>
@@ -219,18 +221,27 @@ def panda() -> Model:
 
 def panda_allegro() -> Model:
     model = panda_arm(skipped="panda_hand")
-    flange = model.body("panda_link8")
-    palm = model.add_links(
-        flange, load_urdf(ALLEGRO), "palm_link", ALLEGRO_FACES, lambda _: "finger"
+    # On a straight mount, the arm's wrist cannot hold the palm over the table.
+    bend = Rotation.from_euler("ZY", (135, -ADAPTER_DEGREES), degrees=True).as_quat(
+        scalar_first=True
     )
-    palm.attrib |= {"pos": text(-np.array(ALLEGRO_WRIST)), "euler": text((0, 0, 0.75 * np.pi))}
-    SubElement(palm, "site", name="tool", pos="0.09 0.02 0.03", xyaxes="0.8 0 0.6 -0.6 0 0.8")
+    adapter = SubElement(
+        model.body("panda_link8"), "body", name="adapter", pos="0 0 0.015", quat=text(bend)
+    )
+    SubElement(adapter, "geom", {"class": "visual"}, type="sphere", size="0.03", rgba=DARK)
+    palm = model.add_links(
+        adapter, load_urdf(ALLEGRO), "palm_link", ALLEGRO_FACES, lambda _: "finger"
+    )
+    palm.set("pos", text(-np.array(ALLEGRO_MOUNT)))
+    # The tool is where the hand grips best, with y from the thumb to the fingers that oppose it.
+    axes = "0.92 -0.12 0.37 -0.39 -0.32 0.86"
+    SubElement(palm, "site", name="tool", pos="0.084 0.027 0.035", xyaxes=axes)
     for geom in palm.iterfind(".//geom[@class='collision']"):
         geom.attrib |= {"contype": "3", "conaffinity": "2"}
     # These boxes overlap the palm's, although the parts do not.
     for link in ("link_1.0", "link_5.0", "link_9.0", "link_13.0", "link_14.0"):
         model.add("contact", "exclude", body1="palm_link", body2=link)
-    arm = (0, -0.45, 0, -2.6, 0, 3.05, 0.785)
+    arm = (0.14, -0.48, -0.34, -2.67, 0.16, 2.45, 0.19)
     fingers = (*np.zeros(12), 0.263, 0, 0, 0)
     model.add("keyframe", "key", name="home", qpos=text((*arm, *fingers)))
     return model

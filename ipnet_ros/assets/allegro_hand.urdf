@@ -193,6 +193,6 @@
   <joint name="wrist_joint" type="fixed">
     <parent link="palm_link" />
     <child link="wrist" />
-    <origin xyz="0 0 -0.095" />
+    <origin xyz="0 -0.008 -0.098" />
   </joint>
 </robot>

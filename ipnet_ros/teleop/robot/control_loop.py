@@ -24,7 +24,7 @@ class ControlLoop:
     def __init__(self, robot: SimulatedRobot, options: TeleopOptions) -> None:
         self.robot = robot
         self.teleoperator = Teleoperator(options)
-        self._button_timeout = options.button_timeout
+        self.options = options
         self._now: float | None = None
         self._held_at = -math.inf
         self._was_released = False
@@ -33,7 +33,13 @@ class ControlLoop:
     def status(self) -> Status:
         return self.teleoperator.status
 
-    def step(self, now: float, hands: Sequence[Hand], button: bool | None = None) -> None:
+    def step(
+        self,
+        now: float,
+        hands: Sequence[Hand],
+        button: bool | None = None,
+        grip_button: bool | None = None,
+    ) -> None:
         """Takes in a frame's hands, `now` seconds into the run.
 
         Without a `button`, the switch is held, and is pressed anew after each stop.
@@ -43,16 +49,20 @@ class ControlLoop:
             robot.advance(min(now - self._now, _LONGEST_SIMULATED_GAP_S))
         self._now = now
         if button is None:
-            button = self._automatic_button(now)
-        commands = self.teleoperator.step(now, hands, robot.tool_pose, button, robot.joints)
+            button = self._automatic_button(now, hands)
+        commands = self.teleoperator.step(
+            now, hands, robot.tool_pose, button, robot.joints, grip_button
+        )
         fingers = None
         if commands.fingers is not None:
             fingers = dict(zip(self.teleoperator.finger_names, commands.fingers, strict=True))
         robot.command(commands.pose, commands.gripper, fingers)
 
-    def _automatic_button(self, now: float) -> bool:
-        may_press = self._was_released and abs(now - self._held_at) >= self._button_timeout
-        is_held = self.status.state != "stopped" or may_press
+    def _automatic_button(self, now: float, hands: Sequence[Hand]) -> bool:
+        options = self.options
+        has_hand = any(hand.side_is_sure and hand.side == options.followed_side for hand in hands)
+        has_waited = self._was_released and abs(now - self._held_at) >= options.button_timeout
+        is_held = self.status.state != "stopped" or (has_hand and has_waited)
         self._was_released = not is_held
         if is_held:
             self._held_at = now

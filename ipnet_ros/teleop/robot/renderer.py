@@ -4,6 +4,7 @@ import os
 import sys
 from typing import Any
 
+import cv2
 import mujoco
 import numpy as np
 
@@ -20,8 +21,8 @@ class Renderer:
     def __init__(self, robot: SimulatedRobot, width: int = 640, height: int = 480) -> None:
         self._robot = robot
         self.camera = mujoco.MjvCamera()
-        self.camera.lookat = (0.4, 0.0, 0.22)
-        self.camera.distance, self.camera.azimuth, self.camera.elevation = 1.15, 150.0, -22.0
+        self.camera.lookat = (0.42, 0.0, 0.2)
+        self.camera.distance, self.camera.azimuth, self.camera.elevation = 0.95, 140.0, -18.0
 
         visual = robot.model.vis
         visual.global_.offwidth, visual.global_.offheight = width, height
@@ -45,6 +46,19 @@ class Renderer:
         image = np.empty((self._viewport.height, self._viewport.width, 3), np.uint8)
         mujoco.mjr_readPixels(image, None, self._viewport, self._context)
         return np.ascontiguousarray(image[::-1])
+
+    def beside(self, picture: np.ndarray | None, caption: str = "") -> np.ndarray:
+        """The robot with a caption, to the right of `picture` if there is one. Both are BGR."""
+        robot = cv2.cvtColor(self.render(), cv2.COLOR_RGB2BGR)
+        height, width = robot.shape[:2]
+        origin, font = (width // 50, height - height // 30), cv2.FONT_HERSHEY_SIMPLEX
+        cv2.putText(robot, caption, origin, font, width / 1400, (255, 255, 255), 1, cv2.LINE_AA)
+        if picture is None:
+            return robot
+        scaled_width = round(picture.shape[1] * height / picture.shape[0])
+        return np.hstack(
+            [cv2.resize(picture, (scaled_width, height), interpolation=cv2.INTER_AREA), robot]
+        )
 
     def close(self) -> None:
         self._gl.make_current()

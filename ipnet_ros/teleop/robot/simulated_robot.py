@@ -126,6 +126,16 @@ class SimulatedRobot:
             mujoco.mj_step(self.model, self.data, max(steps, 0))
         mujoco.mj_kinematics(self.model, self.data)
 
+    def mirror(self, joints: Mapping[str, float], objects: Mapping[str, np.ndarray]) -> None:
+        """Takes on the joints and the objects' poses of a robot that is simulated elsewhere."""
+        for name, position in joints.items():
+            self.data.qpos[self._joint_addresses[name]] = position
+        for name, pose in objects.items():
+            address = self.model.jnt_qposadr[self.model.body(name).jntadr.item()]
+            self.data.qpos[address : address + 3] = pose[:3, 3]
+            mujoco.mju_mat2Quat(self.data.qpos[address + 3 : address + 7], pose[:3, :3].ravel())
+        mujoco.mj_forward(self.model, self.data)
+
     @property
     def tool_pose(self) -> np.ndarray:
         """The measured base_from_tool."""
