@@ -40,7 +40,8 @@ LISTS = {
 ARGUMENTS = {
     "params_file": (str(SHARE / "config" / "hand_pose.yaml"), "the node's parameters"),
     "namespace": ("", "the nodes' namespace, under which the camera is looked for too"),
-    "rviz": ("false", "show the hands in RViz"),
+    "rviz": ("", "true or false: show the hands in RViz; by default only with robot"),
+    "robot": ("", "panda, panda_allegro or a YAML file: a simulated robot to teleoperate"),
     "retarget": ("", "a dex-retargeting config; also starts teleoperation"),
     "urdf_dir": ("", "the folder of the robot hand's URDF, for retarget"),
     "teleop_params_file": (
@@ -79,20 +80,21 @@ def actions(context):
         yield Node(
             package="ipnet_ros", executable="simulated_camera_node", parameters=shown, **common
         )
+    rviz_config = "simulated_robot.rviz" if given("robot") else "hand_pose.rviz"
     yield Node(
         package="rviz2",
         executable="rviz2",
         arguments=[
             "-d",
-            str(SHARE / "config" / "hand_pose.rviz"),
+            str(SHARE / "config" / rviz_config),
             "-f",
             f"{namespace}/hand_pose_view".lstrip("/"),
         ],
         parameters=[{"use_sim_time": overrides.get("use_sim_time", False)}],
-        condition=IfCondition(LaunchConfiguration("rviz")),
+        condition=IfCondition(given("rviz") or str(bool(given("robot")))),
         **common,
     )
-    if given("retarget") or given("teleop_params_file"):
+    if given("robot") or given("retarget") or given("teleop_params_file"):
         yield IncludeLaunchDescription(
             PythonLaunchDescriptionSource(str(SHARE / "launch" / "teleop.launch.py"))
         )

@@ -16,12 +16,14 @@ PARAMETERS = {
     "urdf_dir": (str, "the folder that the config's urdf_path starts from"),
     "operator_side": (str, "auto, left or right"),
     "joy_button": (int, "the dead man's button on joy; without it, teleop/enable is the switch"),
+    "robot": (str, "panda, panda_allegro or a YAML file: a simulated robot to start and drive"),
     "use_sim_time": (bool, "follow /clock"),
 }
 # Each renames one of the node's topics, which `ros2 launch` has no other way to do.
 TOPICS = {
     "hands_topic": ("hands", "the tracker's HandArray"),
     "enable_topic": ("teleop/enable", "the dead man's switch as a Bool"),
+    "grip_topic": ("teleop/grip", "the grip's button as a Bool, for grip_input: button"),
     "joy_topic": ("joy", "the joystick, for joy_button"),
     "tool_pose_topic": ("teleop/tool_pose", "the tool's measured PoseStamped"),
     "joint_states_topic": ("joint_states", "the measured joints of the gripper or the robot hand"),
@@ -49,16 +51,18 @@ def actions(context):
     # launch_ros only warns of a missing file, and the robot would then run without its limits.
     params_file = Path(given("teleop_params_file") or DEFAULT_PARAMS_FILE)
     params_file = params_file.expanduser().resolve(strict=True)
-    node = Node(
-        package="ipnet_ros",
-        executable="teleop_node",
-        namespace=given("namespace").strip("/") or None,
-        parameters=[str(params_file), overrides],
-        remappings=[(topic, given(name)) for name, (topic, _) in TOPICS.items()],
-        output="screen",
-        on_exit=Shutdown(),
-    )
-    return [node]
+    common = {
+        "package": "ipnet_ros",
+        "namespace": given("namespace").strip("/") or None,
+        "remappings": [(topic, given(name)) for name, (topic, _) in TOPICS.items()],
+        "output": "screen",
+        "on_exit": Shutdown(),
+    }
+    nodes = [Node(executable="teleop_node", parameters=[str(params_file), overrides], **common)]
+    if given("robot"):
+        shared = {name: overrides[name] for name in ("robot", "use_sim_time") if given(name)}
+        nodes.append(Node(executable="simulated_robot_node", parameters=[shared], **common))
+    return nodes
 
 
 def generate_launch_description():

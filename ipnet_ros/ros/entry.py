@@ -36,5 +36,9 @@ def simulated_camera_node() -> None:
     _start("simulated_camera_node")
 
 
+def simulated_robot_node() -> None:
+    _start("simulated_robot_node")
+
+
 def teleop_node() -> None:
     _start("teleop_node")

@@ -3,6 +3,7 @@
 import gc
 import time
 from array import array
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -15,13 +16,16 @@ from sensor_msgs.msg import JointState, Joy
 from std_msgs.msg import Bool, Float64, Float64MultiArray, Header, String
 
 from ipnet_ros.geometry.transform_buffer import TransformBuffer
-from ipnet_ros.msg import Hand, HandArray
+from ipnet_ros.msg import GripArray, Hand, HandArray
+from ipnet_ros.options import option
 from ipnet_ros.ros.parameters import declare_options, warn_of_unknown_parameters
+from ipnet_ros.ros.poses import xyz, xyzw
 from ipnet_ros.ros.running import run, steady_timer
 from ipnet_ros.ros.transform_listener import TransformListener
 from ipnet_ros.teleop import Commands, Status, Teleoperator, TeleopOptions
 from ipnet_ros.teleop.inputs import (
     ButtonReport,
+    GripButtonReport,
     HandsReport,
     JointsReport,
     Report,
@@ -38,10 +42,20 @@ _LATCHED = QoSProfile(depth=1, durability=DurabilityPolicy.TRANSIENT_LOCAL)
 _COMMANDS = QoSProfile(depth=1)
 
 
+@dataclass(frozen=True)
+class RehearsalSettings:
+    robot: str = option("", "A simulated robot, whose gripper or hand is then set up for you.")
+
+
 class TeleopNode(Node):
     def __init__(self) -> None:
         super().__init__("hand_teleop")
-        self._options = options = declare_options(self, TeleopOptions, read_only=True)
+        options = declare_options(self, TeleopOptions, read_only=True)
+        if robot := declare_options(self, RehearsalSettings, read_only=True).robot:
+            from ipnet_ros.teleop.robot import load_description
+
+            options = replace(options, **load_description(robot).teleop)
+        self._options = options
         warn_of_unknown_parameters(self)
         transforms = TransformBuffer()
         self._teleoperator = Teleoperator(options, transforms)
@@ -51,9 +65,15 @@ class TeleopNode(Node):
         self._state = self.create_publisher(String, "teleop/state", _LATCHED)
 
         self.create_subscription(HandArray, "hands", self._on_hands, _NEWEST)
+        self._grips = GripArray()
+        if options.grip_input == "hand":
+            grips_topic = f"{self.resolve_topic_name('hands')}/grips"
+            self.create_subscription(GripArray, grips_topic, self._on_grips, _NEWEST)
+        elif options.joy_grip_button < 0:
+            self.create_subscription(Bool, "teleop/grip", self._on_grip_button, _NEWEST)
         if options.joy_button < 0:
             self.create_subscription(Bool, "teleop/enable", self._on_enable, _NEWEST)
-        else:
+        if max(options.joy_button, options.joy_grip_button) >= 0:
             self.create_subscription(Joy, "joy", self._on_joy, _NEWEST)
         if options.retarget or options.gripper_joint:
             self.create_subscription(JointState, "joint_states", self._on_joints, _SHARED_TOPIC)
@@ -88,20 +108,33 @@ class TeleopNode(Node):
         self._update(ButtonReport(message.data))
 
     def _on_joy(self, message: Joy) -> None:
-        button = self._options.joy_button
-        if button >= len(message.buttons):
-            self._publish(self._teleoperator.distrust_button(f"joy has no button {button}"))
-        else:
-            self._update(ButtonReport(bool(message.buttons[button]), self._age(message.header)))
+        switch, grip = self._options.joy_button, self._options.joy_grip_button
+        if (highest := max(switch, grip)) >= len(message.buttons):
+            self._publish(self._teleoperator.distrust_button(f"joy has no button {highest}"))
+            return
+        age = self._age(message.header)
+        if grip >= 0:
+            self._update(GripButtonReport(bool(message.buttons[grip]), age))
+        if switch >= 0:
+            self._update(ButtonReport(bool(message.buttons[switch]), age))
+
+    def _on_grip_button(self, message: Bool) -> None:
+        self._update(GripButtonReport(message.data))
+
+    def _on_grips(self, message: GripArray) -> None:
+        self._grips = message
 
     def _on_hands(self, message: HandArray) -> None:
-        hands = [_seen_hand(hand) for hand in message.hands]
         stamp = _seconds(message.header)
+        # A frame's grips come just after its hands, so those of the frame before are used.
+        are_fresh = abs(stamp - _seconds(self._grips.header)) <= self._options.max_age
+        holding = {grip.track_id for grip in self._grips.grips if grip.holding and are_fresh}
+        hands = [_seen_hand(hand, hand.track_id in holding) for hand in message.hands]
         self._update(HandsReport(hands, stamp, message.header.frame_id, self._now() - stamp))
 
     def _on_tool(self, message: PoseStamped) -> None:
-        position = _xyz(message.pose.position)
-        quaternion = _xyzw(message.pose.orientation)
+        position = xyz(message.pose.position)
+        quaternion = xyzw(message.pose.orientation)
         age = self._age(message.header)
         self._update(ToolReport(position, quaternion, message.header.frame_id, age))
 
@@ -155,24 +188,17 @@ def _seconds(header: Header) -> float:
     return header.stamp.sec + header.stamp.nanosec * 1e-9
 
 
-def _xyz(point: Point) -> np.ndarray:
-    return np.array([point.x, point.y, point.z])
-
-
-def _xyzw(quaternion: Quaternion) -> np.ndarray:
-    return np.array([quaternion.x, quaternion.y, quaternion.z, quaternion.w])
-
-
-def _seen_hand(hand: Hand) -> SeenHand:
+def _seen_hand(hand: Hand, holding: bool) -> SeenHand:
     return SeenHand(
         track_id=hand.track_id,
         side=hand.side if hand.side_is_sure else None,
         confidence=hand.confidence,
-        wrist_position=_xyz(hand.joints[Hand.WRIST]),
-        wrist_quaternion=_xyzw(hand.rotations[Hand.WRIST]),
-        keypoints=np.array([_xyz(point) for point in hand.keypoints]),
+        wrist_position=xyz(hand.joints[Hand.WRIST]),
+        wrist_quaternion=xyzw(hand.rotations[Hand.WRIST]),
+        keypoints=np.array([xyz(point) for point in hand.keypoints]),
         joint_errors=np.array(hand.joint_errors),
         pinch=hand.pinch,
+        holding=holding,
     )
 
 

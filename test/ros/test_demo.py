@@ -4,13 +4,14 @@ import sys
 from PIL import Image
 
 
-def test_the_demo_prints_hands_and_saves_an_animation(tmp_path):
+def test_the_demos_robot_puts_the_block_down_and_an_animation_is_saved(tmp_path):
     animation = tmp_path / "demo.gif"
     demo = subprocess.run(
         [sys.executable, "-m", "ipnet_ros.ros.demo", animation], capture_output=True, text=True
     )
     assert demo.returncode == 0, demo.stderr
     assert "right hand #" in demo.stdout and "Traceback" not in demo.stderr
+    assert "put the block down" in demo.stdout
     with Image.open(animation) as pictures:
         assert pictures.n_frames > 1
 
