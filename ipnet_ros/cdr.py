@@ -24,8 +24,9 @@ def typestore() -> Typestore:
     """ROS 2's types and ours. The ones we write are the same on the wire from Humble on."""
     store = get_typestore(Stores.ROS2_JAZZY)
     for file in (files("ipnet_ros") / "assets" / "msg").iterdir():
-        name = file.name.removesuffix(".msg")
-        store.register(get_types_from_msg(file.read_text(), f"ipnet_ros/msg/{name}"))
+        name, _, suffix = file.name.partition(".")
+        if suffix == "msg":
+            store.register(get_types_from_msg(file.read_text(), f"ipnet_ros/msg/{name}"))
     return store
 
 

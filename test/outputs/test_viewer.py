@@ -24,13 +24,13 @@ from ipnet_ros.outputs.tracked_frame import TrackedFrame
 from ipnet_ros.sources.placement import Placement
 from ipnet_ros.sources.source import Frame
 
-viser = pytest.importorskip("viser")
+pytest.importorskip("viser")
 
-from websockets.exceptions import ConnectionClosed  # noqa: E402
-from websockets.sync.client import connect  # noqa: E402
+from support.page_client import PageClient, open_socket
+from websockets.exceptions import ConnectionClosed
 
-from ipnet_ros.outputs.viewer import Viewer, playback  # noqa: E402
-from ipnet_ros.outputs.viewer.drive_button import TIMEOUT_S  # noqa: E402
+from ipnet_ros.outputs.viewer import Viewer, playback
+from ipnet_ros.outputs.viewer.drive_button import TIMEOUT_S
 
 ORANGE, YELLOW, BLUE = (14, 40), (48, 62), (180, 230)
 WALL = np.full((SMALL.height, SMALL.width), 900, np.uint16)
@@ -172,14 +172,33 @@ def test_the_robot_moves_only_while_a_live_page_holds_the_button(browser, stack)
     assert_stopped()
 
 
+def test_the_teleop_command_is_engaged_only_while_the_button_is_held(stack):
+    pytest.importorskip("mujoco")
+    process, url = start_command(stack, "teleop", "sim", "--true-joints", "--view")
+    page = PageClient(stack.enter_context(open_socket(url)))
+    until(lambda: "Frame" in page.panel())
+    assert all("stopped:" in page.panel() for _ in range(20))
+
+    def is_engaged_by_holding():
+        if "Release the button" in page.panel():  # A busy computer has stalled this test.
+            page.release()
+        page.hold()
+        return "engaged:" in page.panel()
+
+    until(is_engaged_by_holding)
+    page.release()
+    until(lambda: "stopped: the button was released" in page.panel())
+    process.send_signal(signal.SIGINT)
+    assert process.wait(PATIENCE_S) == 130
+
+
 @pytest.mark.parametrize(
     ("origin", "is_served"), [("http://localhost:9000", True), ("https://site.invalid", False)]
 )
 def test_only_this_computers_pages_are_sent_the_scene(origin, is_served, stack):
     viewer = stack.enter_context(Viewer(port=0))
-    options = {"origin": origin, "subprotocols": [f"viser-v{viser.__version__}"], "proxy": None}
     received = b""
-    with connect(viewer.url.replace("http", "ws"), **options) as page, suppress(ConnectionClosed):
+    with open_socket(viewer.url, origin) as page, suppress(ConnectionClosed):
         received = page.recv(timeout=PATIENCE_S)
     assert bool(received) == is_served
 
@@ -238,3 +257,10 @@ def test_without_the_extra_the_command_says_how_to_get_it(monkeypatch, capsys):
     monkeypatch.setitem(sys.modules, "viser", None)
     assert run("track", "sim", "--view") == 1
     assert "the viewer needs the extra 'view'" in capsys.readouterr().err
+
+
+def test_the_button_goes_when_there_is_nothing_left_to_drive(stack):
+    viewer = stack.enter_context(Viewer(drive_button=True, port=0))
+    button = viewer._button._button
+    viewer.wait(lambda: True)
+    assert button._impl.removed and not viewer.button_held

@@ -20,7 +20,7 @@ class DriveButton:
         self._holder: int | None = None
         self._held_at = -math.inf
         self._pressing: set[int | None] = set()  # The pages that have not released it yet.
-        button = server.gui.add_button("Hold to drive", color="green")
+        self._button = button = server.gui.add_button("Hold to drive", color="green")
         # These are coroutines, so that viser runs them in the order of the page's messages.
         button.on_hold(self._on_hold, callback_hz=_REPEAT_HZ)
         button.on_click(self._on_release)
@@ -35,6 +35,10 @@ class DriveButton:
         if self.is_held:
             return "The button is held."
         return "Release the button, and press it again." if self._pressing else ""
+
+    def remove(self) -> None:
+        """Takes it off the page, once there is nothing left to drive."""
+        self._button.remove()
 
     async def _on_hold(self, event: viser.GuiEvent) -> None:
         page, is_held = event.client_id, self.is_held

@@ -37,7 +37,7 @@ _SCENE_FROM_OPTICAL = rigid_transform(
 # Where the page's view starts from, and what it looks at.
 _EYE_IN_CAMERA = np.array([[0.15, -0.1, 0.1], [0.0, 0.0, 0.6]])
 # From behind the robot, its left is the operator's left.
-_EYE_AT_ROBOT = np.array([[-0.45, -0.65, 1.0], [0.45, 0.2, 0.25]])
+_EYE_AT_ROBOT = np.array([[-0.4, -0.85, 1.05], [0.4, 0.3, 0.25]])
 _FIELD_OF_VIEW = math.radians(55)
 
 
@@ -129,6 +129,9 @@ class Viewer:
     def wait(self, should_stop: Callable[[], bool] = lambda: False) -> None:
         """Says that no more will be shown, and serves the page until `should_stop` or Ctrl-C."""
         self._has_ended = True
+        if self._button:
+            self._button.remove()
+            self._button = None
         if self._playback:
             self._playback.is_complete = True
         while not should_stop():
@@ -187,7 +190,7 @@ class Viewer:
             snapshot = self._playback.current() if self._playback else newest
             if snapshot and snapshot is not drawn:
                 self._scene.draw(snapshot)
-            hint = self._button.hint if self._button else ""
+            hint = button.hint if (button := self._button) else ""
             self._panel.content = panel_html(snapshot, [hint, self._rate()])
         return snapshot
 
@@ -197,4 +200,4 @@ class Viewer:
         if len(times) < 2 or (has_paused and not self._has_ended):
             return "Waiting for frames"
         rate = (len(times) - 1) / max(times[-1] - times[0], 1e-6)
-        return f"{'Ran' if self._has_ended else 'Running'} at {rate:.0f} frames a second"
+        return f"{'Finished,' if self._has_ended else 'Running'} at {rate:.0f} frames a second"
