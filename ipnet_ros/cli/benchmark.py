@@ -1,5 +1,6 @@
 """`ipnet benchmark`: runs the jobs of `evaluation.speed` and prints their tables."""
 
+import sys
 import tempfile
 from pathlib import Path
 from typing import Annotated, Any
@@ -9,13 +10,14 @@ from typer import Option
 from ipnet_ros.cli.options import AsJson, print_figures, progress_bar, say
 
 Rows = list[dict[str, Any]]
+PROGRAM = (sys.executable, "-m", "ipnet_ros.cli.main")
 
 
 def benchmark(
     part: Annotated[
         list[str] | None,
         Option(
-            help="tracker (at VGA), sizes, cameras, back-ends, paper or node; "
+            help="tracker (at VGA), sizes, cameras, back-ends, paper, node or commands; "
             "may be repeated. [all]"
         ),
     ] = None,
@@ -26,13 +28,13 @@ def benchmark(
     seconds: Annotated[float, Option(min=0, max=60, help="How long each row is timed.")] = 0.6,
     as_json: AsJson = False,
 ) -> None:
-    """Time each step of tracking on simulated clips, the published network, and the real node."""
+    """Time each step of tracking, the published network, the real node, and the commands."""
     from ipnet_ros.evaluation.speed.plan import ESTIMATORS, PARTS, left_out, make_jobs
 
     parts, estimators = part or PARTS, estimator or ESTIMATORS
     tables: dict[str, Rows] = {}
     with tempfile.TemporaryDirectory() as folder:
-        jobs = make_jobs(parts, estimators, device, seconds, Path(folder), _time_node)
+        jobs = make_jobs(parts, estimators, device, seconds, Path(folder), _time_node, PROGRAM)
         for name, need in left_out(parts).items():
             say(f"Leaving out {name}, which needs {need}.")
         with progress_bar("Timing", len(jobs)) as advance:
@@ -100,9 +102,19 @@ def _print_node(rows: Rows) -> None:
     print_figures(table, as_json=False)
 
 
+def _print_commands(rows: Rows) -> None:
+    print("\nThe commands, start-up included, on simulated recordings at 640 x 480.")
+    timed = {row.pop("command"): row for row in rows if "failed" not in row}
+    print_figures(timed, as_json=False)
+    for row in rows:
+        if "failed" in row:
+            print(f"{row['command']} failed: {row['failed']}")
+
+
 _PRINTERS = {
     "tracker": _print_tracker,
     "cameras": _print_cameras,
     "paper": _print_paper,
     "node": _print_node,
+    "commands": _print_commands,
 }

@@ -11,6 +11,7 @@ from typing import Any, NamedTuple
 
 from ipnet_ros.errors import OptionError
 from ipnet_ros.evaluation.speed.clips import HAND_COUNTS, SIZES, VGA, Clip, render_clip
+from ipnet_ros.evaluation.speed.commands import time_commands
 from ipnet_ros.evaluation.speed.steps import Setup, time_steps
 from ipnet_ros.evaluation.speed.timing import Rows
 from ipnet_ros.runtime import resolve_device
@@ -18,7 +19,7 @@ from ipnet_ros.runtime.weights import read_weights
 from ipnet_ros.tracking.estimator_choice import weights_path
 
 ESTIMATORS = ("ipnet", "keypoint_transformer")
-PARTS = ("tracker", "sizes", "cameras", "back-ends", "paper", "node")
+PARTS = ("tracker", "sizes", "cameras", "back-ends", "paper", "node", "commands")
 # The package that a part cannot run without.
 _NEEDS = {"back-ends": "torch", "paper": "timm", "node": "rclpy"}
 
@@ -60,11 +61,12 @@ def make_jobs(
     seconds: float,
     folder: Path,
     time_node: Callable[[str, Clip, float], Rows],
+    program: Sequence[str],
 ) -> list[Job]:
     """The jobs for those `parts` that can run here. Their clips go into `folder`.
 
     `device` "all" is the CPU, and CUDA where there is one. The caller supplies `time_node`, as
-    this package does not import ROS.
+    this package does not import ROS, and the `program` that starts `ipnet`.
     """
     for kind, names, choices in (("part", parts, PARTS), ("estimator", estimators, ESTIMATORS)):
         if unknown := sorted(set(names) - set(choices)):
@@ -100,7 +102,10 @@ def make_jobs(
             jobs.append(Job("node", time_node, lambda: (device, clip(VGA, 1), seconds)))
         return jobs
 
-    return [job for device in sorted(devices) for job in jobs_on(device)]
+    jobs = [job for device in sorted(devices) for job in jobs_on(device)]
+    if "commands" in parts:
+        jobs.append(Job("commands", time_commands, lambda: (program, folder)))
+    return jobs
 
 
 def _back_ends(estimator: str, device: str) -> list[str]:
