@@ -17,6 +17,10 @@
     rectified: false
     # Metres per unit of depth; 0 means millimetres for integers and metres for floats.
     depth_scale: 0.0
+    # The images are flipped left to right, so that a right hand looks like a left one.
+    mirrored: false
+    # Depth is measured along each ray, not along the optical axis.
+    radial: false
     # The camera's optical frame, for images that name a body frame or none.
     frame_id: ""
     # Seconds for which an image waits for its transforms.

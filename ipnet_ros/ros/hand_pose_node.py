@@ -14,7 +14,7 @@ from rosbags.serde import SerdeError
 from sensor_msgs.msg import CameraInfo
 
 from ipnet_ros.camera.camera_info import decode_intrinsics
-from ipnet_ros.camera.depth import DepthFrame, range_warning, scaled_to_metres, unit_warning
+from ipnet_ros.camera.depth import DepthFrame, range_warning, unit_warning
 from ipnet_ros.camera.image_message import decode_depth, stamp_seconds
 from ipnet_ros.cdr import typestore
 from ipnet_ros.errors import Error, InputError
@@ -30,6 +30,8 @@ from ipnet_ros.ros.reception import ready_for_large_images
 from ipnet_ros.ros.running import run
 from ipnet_ros.ros.settings import NodeSettings
 from ipnet_ros.ros.transform_wait import TransformWait
+from ipnet_ros.sources.correction import corrected
+from ipnet_ros.sources.options import ReadOptions
 from ipnet_ros.sources.placement import Placer
 from ipnet_ros.tracking.options import TrackerOptions
 from ipnet_ros.tracking.tracker import HandTracker
@@ -207,10 +209,9 @@ def _decode(arrival: Arrival, settings: NodeSettings) -> tuple[Any, DepthFrame]:
     image = _deserialise(arrival.image, arrival.image_type)
     camera_info = _deserialise(arrival.camera_info, CameraInfo)
     intrinsics = decode_intrinsics(camera_info, settings.rectified)
-    depth = decode_depth(image)
-    if settings.depth_scale:
-        depth = scaled_to_metres(depth, settings.depth_scale)
-    return _header_of(image, settings), DepthFrame(depth, intrinsics)
+    options = ReadOptions(mirrored=settings.mirrored, radial=settings.radial)
+    frame = corrected(decode_depth(image), intrinsics, options, unit=settings.depth_scale or None)
+    return _header_of(image, settings), frame
 
 
 def _header_of(image: Any, settings: NodeSettings) -> Any:

@@ -47,6 +47,10 @@ class NodeSettings(PlacementOptions):
         "Metres per unit of depth; 0 means millimetres for integers and metres for floats.",
         range=(0, 1),
     )
+    mirrored: bool = option(
+        False, "The images are flipped left to right, so that a right hand looks like a left one."
+    )
+    radial: bool = option(False, "Depth is measured along each ray, not along the optical axis.")
     frame_id: str = option(
         "", "The camera's optical frame, for images that name a body frame or none."
     )

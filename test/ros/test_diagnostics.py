@@ -87,3 +87,15 @@ def test_depth_in_another_unit_names_the_parameter_that_mends_it(
     finally:
         controls.set("depth_scale", 0.0)
     assert mean_distance(xyz(hand.joints), frames[-1].hands[0].joints) < 0.02
+
+
+def test_mirrored_images_give_the_true_hand_once_the_node_is_told(probe, controls):
+    frames = scene()[:10]
+    flipped = [raw(np.ascontiguousarray(each.depth[:, ::-1])) for each in frames]
+    try:
+        assert controls.set("mirrored", True).successful
+        (hand,) = Camera(probe, SMALL_INFO).play(flipped)[-1].hands
+    finally:
+        controls.set("mirrored", False)
+    assert hand.side == frames[-1].hands[0].side
+    assert mean_distance(xyz(hand.joints), frames[-1].hands[0].joints) < 0.02
