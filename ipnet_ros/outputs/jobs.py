@@ -51,8 +51,10 @@ def open_executor(jobs: int | None, scheduler: str | None) -> Iterator[Executor]
         executor = LocalExecutor(jobs or min(_usable_cores(), _MOST_DEFAULT_JOBS))
         try:
             yield executor
-        finally:
+        except BaseException:
             executor.shutdown(cancel_futures=True)
+            raise
+        executor.shutdown()
 
 
 def run_jobs(executor: Executor, jobs: Iterable[Job]) -> Iterator[tuple[Job, Any]]:
@@ -88,12 +90,15 @@ class LocalExecutor(Executor):
 
     def shutdown(self, wait: bool = True, *, cancel_futures: bool = False) -> None:
         """`cancel_futures` also ends the jobs that are running. Without it, they are waited for."""
-        self._threads.shutdown(wait=not cancel_futures, cancel_futures=cancel_futures)
-        with self._lock:
-            self._is_cancelled = True
-            for worker in self._workers.values():
-                worker.process.kill()
+        if cancel_futures:
+            self._threads.shutdown(wait=False, cancel_futures=True)
+            with self._lock:
+                self._is_cancelled = True
+                for worker in self._workers.values():
+                    worker.process.kill()
         self._threads.shutdown()
+        for worker in self._workers.values():
+            worker.pipe.close()
         for worker in self._workers.values():
             worker.process.join()
 
@@ -110,15 +115,15 @@ class LocalExecutor(Executor):
 class _Worker:
     def __init__(self) -> None:
         context = multiprocessing.get_context("spawn")
-        self._pipe, far_end = context.Pipe()
+        self.pipe, far_end = context.Pipe()
         self.process: BaseProcess = context.Process(target=_serve, args=(far_end,))
         self.process.start()
         far_end.close()
 
     def run(self, call: tuple[Any, ...]) -> Any:
         try:
-            self._pipe.send(call)
-            result, error = self._pipe.recv()
+            self.pipe.send(call)
+            result, error = self.pipe.recv()
         except (EOFError, ConnectionError) as cause:
             self.process.join()
             raise ChildProcessError(_WORKER_DIED) from cause
@@ -128,11 +133,14 @@ class _Worker:
 
 
 def _serve(pipe: Connection) -> None:
-    """A worker's life: it makes the calls that come through the pipe."""
+    """A worker's life: it makes the calls that come through the pipe, until that closes."""
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # The parent decides what Ctrl-C does.
     threading.Thread(target=_exit_with_parent, daemon=True).start()
     while True:
-        function, args, kwargs = pipe.recv()
+        try:
+            function, args, kwargs = pipe.recv()
+        except EOFError:
+            return
         try:
             pipe.send((function(*args, **kwargs), None))
         except Exception as error:

@@ -3,8 +3,7 @@
 import json
 from collections.abc import Mapping
 from contextlib import ExitStack, suppress
-from dataclasses import dataclass, replace
-from functools import cached_property
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -20,7 +19,7 @@ from ipnet_ros.sources.recordings import Recording, fingerprint
 from ipnet_ros.sources.source import Faults
 
 
-@dataclass(frozen=True)
+@dataclass(eq=False)
 class TrackJob:
     name: str
     recording: Recording
@@ -29,6 +28,16 @@ class TrackJob:
     lag_free: bool
     max_frames: int | None
     side_inputs: tuple[Path, ...] = ()  # other files that the result depends on, such as weights
+    # A digest of all that the outputs are made from. It is taken where the job is made, since a
+    # cluster's worker may have the package's own files elsewhere.
+    _key: str = field(init=False)
+
+    def __post_init__(self) -> None:
+        drafts = [_draft(path).parent for path in self.paths]
+        own_files = [*self.paths, *self.outputs.files, *drafts]
+        inputs = fingerprint([*self.recording.inputs, *self.side_inputs], leaving_out=own_files)
+        settings = (self.tracker_options, self.lag_free, self.max_frames, self.outputs.namespace)
+        self._key = digest((__version__, self.recording, settings, inputs))
 
     @property
     def paths(self) -> list[Path]:
@@ -73,18 +82,6 @@ class TrackJob:
                     side_file(_draft(path)).replace(side_file(path))
                 _draft(path).replace(path)
         return result, notes
-
-    @cached_property
-    def _key(self) -> str:
-        """A digest of all that the outputs are made from."""
-        own_files = [
-            *self.paths,
-            *self.outputs.files,
-            *(_draft(each).parent for each in self.paths),
-        ]
-        inputs = fingerprint([*self.recording.inputs, *self.side_inputs], leaving_out=own_files)
-        settings = (self.tracker_options, self.lag_free, self.max_frames, self.outputs.namespace)
-        return digest((__version__, self.recording, settings, inputs))
 
 
 def _draft(path: Path) -> Path:
