@@ -12,6 +12,7 @@ from ipnet_ros import __version__
 from ipnet_ros.cli.adapt import adapt
 from ipnet_ros.cli.benchmark import benchmark
 from ipnet_ros.cli.calibrate import calibrate
+from ipnet_ros.cli.demonstrations import demonstrations
 from ipnet_ros.cli.evaluate import evaluate
 from ipnet_ros.cli.options import ExitStatus, say
 from ipnet_ros.cli.simulate import simulate
@@ -45,6 +46,7 @@ def _program(
 
 app.command()(track)
 app.command()(teleop)
+app.command()(demonstrations)
 app.command()(calibrate)
 app.command()(simulate)
 app.command()(evaluate)
