@@ -95,7 +95,8 @@ def crop_sample(
 
     vertex_count = load_hand_model().hand_vertex_count
     points = np.zeros((JOINT_COUNT + vertex_count, 3))
-    holding = touching = None
+    holding: bool | None = None
+    touching: bool | None = False
     if is_hand:
         points = np.vstack([subject, scene.arms[0].vertices[:vertex_count]])
         points = crop.to_cube(viewpoint.to_camera(points) * stretch)
