@@ -11,8 +11,6 @@ from ipnet_ros.runtime import Network
 # Mean expected joint errors.
 _WELL_READ_M = 0.015
 _UNREADABLE_M = 0.035
-# Below these log odds of a second hand, the slower estimator is not worth its time.
-_LEAST_TOUCHING = -1.0
 
 
 class CascadeEstimator:
@@ -33,7 +31,7 @@ class CascadeEstimator:
         hypotheses = self._fast.estimate(frame, proposals, budget)
         for pair in close_pairs(proposals, TOUCHING_M):
             nearby = [each for each in hypotheses if _may_be_a_hand(each) and _is_near(each, pair)]
-            may_be_two = any(each.touching_log_odds > _LEAST_TOUCHING for each in nearby)
+            may_be_two = any(each.may_touch_a_hand for each in nearby)
             if may_be_two and not _are_two_clear_hands(nearby):
                 hypotheses = hypotheses + self._slow.estimate(frame, list(pair), budget)
         return hypotheses

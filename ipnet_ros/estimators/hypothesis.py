@@ -13,6 +13,7 @@ from ipnet_ros.log_odds import probability
 from ipnet_ros.runtime import Network
 
 IMPOSSIBLE = -30.0  # as log odds
+_LEAST_TOUCHING = -1.0  # log odds; over nine in ten touching hands pass
 
 
 class Proposal(NamedTuple):
@@ -50,6 +51,11 @@ class Hypothesis:
     def log_odds(self) -> float:
         """That it is a hand, and of its side."""
         return min(self.presence, self.side_log_odds)
+
+    @property
+    def may_touch_a_hand(self) -> bool:
+        """It is true, too, if the network cannot tell."""
+        return self.touching_log_odds > _LEAST_TOUCHING
 
     @property
     def quality(self) -> float:

@@ -82,7 +82,9 @@ def _is_duplicate(hypothesis: Hypothesis, best: Hypothesis) -> bool:
     Clasped hands share a centre, so a near one is a second hand if it is clearly the other side.
     """
     is_clear = hypothesis.side_log_odds > 0 and hypothesis.error < CONFIG.half_confidence_error
-    if hypothesis.side == best.side or not is_clear:
+    # Half of one hand can be read clearly as either side.
+    may_be_two = hypothesis.may_touch_a_hand or best.may_touch_a_hand
+    if hypothesis.side == best.side or not (is_clear and may_be_two):
         is_near = math.dist(hypothesis.centre, best.centre) < CONFIG.duplicate_distance
         return is_near or are_one_hand(hypothesis.joints, best.joints)
     # Two hands' wrists can touch as well, but only a side that is beyond doubt may claim that.

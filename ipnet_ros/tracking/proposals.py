@@ -57,9 +57,9 @@ class Proposer:
         camera.searched_at = camera.time
         camera.waiting = []
         camera.measured_share = measured_share(frame)
-        # A hand that is lost or poorly read is worth every try.
-        needs_help = any(track.is_confirmed and not track.is_well_read for track in in_view)
-        oldest = camera.time if needs_help else camera.time - CONFIG.retry_interval
+        # A hand that is missing is worth every try.
+        memory = 0.0 if _misses_a_hand(list(in_view)) else CONFIG.retry_interval
+        oldest = camera.time - memory
         camera.tried = [(time, detection) for time, detection in camera.tried if time > oldest]
 
         well_tracked = [each for track, each in in_view.items() if track.is_well_read]
@@ -73,6 +73,13 @@ class Proposer:
                 camera.tried.append((camera.time, detection))
             if len(camera.waiting) == _MOST_DETECTIONS:
                 break
+
+
+def _misses_a_hand(tracks: list[Track]) -> bool:
+    """Whether a hand is lost or poorly read, or touches one that has no track."""
+    confirmed = [track for track in tracks if track.is_confirmed]
+    touches_another = len(confirmed) == 1 and confirmed[0].reading.touching_log_odds > 0
+    return touches_another or not all(track.is_well_read for track in confirmed)
 
 
 def _is_worth_reading(detection: Detection, camera: Camera, well_tracked: list[Proposal]) -> bool:
