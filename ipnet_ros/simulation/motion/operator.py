@@ -136,8 +136,13 @@ class Operator:
         if seen.contacts:
             self._touched_at = self._now
         has_lost_it = self.phase in _GRIPPING[1:] and self._now - self._touched_at > 0.3
-        if has_lost_it or (self.phase is Phase.CLOSE and self._now - self._phase_began > 2.5):
+        elapsed = self._now - self._phase_began
+        if has_lost_it or (self.phase is Phase.CLOSE and elapsed > 2.5):
             self._begin(Phase.APPROACH)
+        elif self.phase is Phase.OPEN and elapsed > 1.5:
+            # The robot has not let go. They show their hand in the middle, and close it once more.
+            self._is_recentring = True
+            self._begin(Phase.LOWER)
         elif self._is_finished(seen, way, math.hypot(*turning)):
             self._begin(_NEXT[self.phase])
         return np.array([way, turning])
@@ -177,12 +182,8 @@ class Operator:
             case Phase.CARRY:
                 return across < 0.02
             case Phase.LOWER:
-                return across < 0.012 and (up < 0.006 or elapsed > 2.0)
+                return across < 0.012 and (up < 0.006 or elapsed > 2.0) and self._closure == 1
             case Phase.OPEN:
-                if seen.contacts > 1 and elapsed > 2.0:
-                    self._begin(
-                        Phase.LOWER
-                    )  # The grip was not taken over, so close and open again.
                 return seen.contacts < 2 and elapsed > _CLOSING_S + 2 * SIGHT_DELAY_S
             case Phase.RETREAT:
                 return up < 0.04
