@@ -12,6 +12,7 @@ from ipnet_ros import __version__
 from ipnet_ros.cli.adapt import adapt
 from ipnet_ros.cli.benchmark import benchmark
 from ipnet_ros.cli.calibrate import calibrate
+from ipnet_ros.cli.compile import compile_loops
 from ipnet_ros.cli.demonstrations import demonstrations
 from ipnet_ros.cli.evaluate import evaluate
 from ipnet_ros.cli.options import ExitStatus, say
@@ -54,6 +55,7 @@ app.command()(train)
 app.command()(export)
 app.command()(adapt)
 app.command()(benchmark)
+app.command("compile")(compile_loops)
 
 
 @contextmanager
