@@ -6,7 +6,7 @@ import numpy as np
 from numpy.lib.recfunctions import structured_to_unstructured
 
 from ipnet_ros.camera.depth import DepthFrame
-from ipnet_ros.geometry.vectors import unit
+from ipnet_ros.geometry.planes import largest_plane
 from ipnet_ros.hand.measures import grip_contacts
 from ipnet_ros.hand.skeleton import WRIST
 from ipnet_ros.objects.box import Box, box_around
@@ -17,8 +17,7 @@ from ipnet_ros.tracking.segmentation import HELD, label_points, sample_points
 _SPACING_M = 0.005  # Between the points that the table is taken out of.
 _TABLE_RING_M = (0.12, 0.3)  # The table is looked for at these distances from the grip.
 _TABLE_THICKNESS_M = 0.008
-_LEAST_TABLE_SHARE = 0.3  # of the points in that ring
-_PLANES_TRIED, _POINTS_TRIED = 48, 300
+_PLANES_TRIED = 48
 
 
 def find_held_boxes(
@@ -61,28 +60,8 @@ def _without_table(frame: DepthFrame, grip: np.ndarray) -> DepthFrame | None:
     squared_distances = np.einsum("...i,...i", offsets, offsets)
     near, far = np.square(_TABLE_RING_M)
     ring = points[(points[..., 2] > 0) & (squared_distances > near) & (squared_distances < far)]
-    plane = _largest_plane(ring)
+    plane = largest_plane(ring, _TABLE_THICKNESS_M, _PLANES_TRIED)
     if plane is None:
         return None
-    normal, offset = plane
-    depth = np.where(np.abs(points @ normal - offset) < _TABLE_THICKNESS_M, 0, points[..., 2])
+    depth = np.where(np.abs(plane.heights(points)) < _TABLE_THICKNESS_M, 0, points[..., 2])
     return DepthFrame(depth, frame.intrinsics)
-
-
-def _largest_plane(points: np.ndarray) -> tuple[np.ndarray, float] | None:
-    """The normal and offset of a plane that holds much of `points` (N, 3), by RANSAC."""
-    if len(points) < _POINTS_TRIED:
-        return None
-    rng = np.random.default_rng(0)
-    points = points[rng.choice(len(points), _POINTS_TRIED, replace=False)]
-    first, second, third = points[: 3 * _PLANES_TRIED].reshape(3, -1, 3)
-    normals = unit(np.cross(second - first, third - first), epsilon=1e-12)
-    heights = points @ normals.T - (first * normals).sum(axis=1)
-    inliers = np.abs(heights) < _TABLE_THICKNESS_M / 2
-    inliers &= np.linalg.norm(normals, axis=1) > 0.5  # Three points in a line give no plane.
-    on_plane = points[inliers[:, inliers.sum(axis=0).argmax()]]
-    if len(on_plane) < _LEAST_TABLE_SHARE * _POINTS_TRIED:
-        return None
-    centre = on_plane.mean(axis=0)
-    normal = np.linalg.svd(on_plane - centre, full_matrices=False)[2][-1]
-    return normal, float(normal @ centre)

@@ -6,9 +6,9 @@ from typing import Protocol
 import numpy as np
 
 from ipnet_ros.errors import InputError
+from ipnet_ros.geometry.planes import Plane
 from ipnet_ros.hand.skeleton import Side
 from ipnet_ros.outputs.demonstrations.options import DemonstrationOptions
-from ipnet_ros.outputs.demonstrations.table import Plane
 from ipnet_ros.outputs.demonstrations.tool_path import CLOSED, ToolPath
 from ipnet_ros.teleop.options import TeleopOptions
 from ipnet_ros.teleop.retargeting import Retargeter

@@ -9,12 +9,13 @@ import cv2
 import numpy as np
 
 from ipnet_ros.errors import InputError
+from ipnet_ros.geometry.planes import Plane
 from ipnet_ros.hand.skeleton import SIDES, centre_of
 from ipnet_ros.outputs.demonstrations.embodiment import Embodiment, pose_columns
 from ipnet_ros.outputs.demonstrations.options import DemonstrationOptions
 from ipnet_ros.outputs.demonstrations.pictures import PictureReader, Pictures
 from ipnet_ros.outputs.demonstrations.spans import HandPath, find_spans
-from ipnet_ros.outputs.demonstrations.table import Plane, find_table, table_from_camera
+from ipnet_ros.outputs.demonstrations.table import find_table, table_from_camera
 from ipnet_ros.outputs.demonstrations.tool_path import step_times, tool_path
 from ipnet_ros.outputs.demonstrations.tracks import Tracks
 

@@ -8,8 +8,8 @@ import numpy as np
 
 from ipnet_ros.camera.depth import DepthFrame, to_metres
 from ipnet_ros.camera.intrinsics import Intrinsics
+from ipnet_ros.geometry.planes import Plane
 from ipnet_ros.hand.skeleton import WRIST, wrist_to_knuckle
-from ipnet_ros.outputs.demonstrations.table import Plane
 from ipnet_ros.tracking.hand import Hand
 
 _SPACING_RAD = 0.006  # between the depth's samples

@@ -7,12 +7,12 @@ import numpy as np
 
 from ipnet_ros.camera.depth import to_metres
 from ipnet_ros.errors import InputError
+from ipnet_ros.geometry.planes import Plane
 from ipnet_ros.geometry.transforms import transform_points
 from ipnet_ros.outputs.demonstrations.mask import draw_mask, person_points
 from ipnet_ros.outputs.demonstrations.options import DemonstrationOptions
 from ipnet_ros.outputs.demonstrations.sightings import hands_at
 from ipnet_ros.outputs.demonstrations.spans import longest_step
-from ipnet_ros.outputs.demonstrations.table import Plane
 from ipnet_ros.outputs.demonstrations.tracks import Tracks, first_cameras_frames
 from ipnet_ros.sources.colour import ColourImage, ColourSource
 from ipnet_ros.sources.source import Frame, Source

@@ -5,11 +5,11 @@ from collections.abc import Iterator, Mapping, Sequence
 import numpy as np
 
 from ipnet_ros.errors import InputError, OptionError
+from ipnet_ros.geometry.planes import Plane
 from ipnet_ros.geometry.rotations import degrees_between
 from ipnet_ros.hand.skeleton import Side
 from ipnet_ros.outputs.demonstrations.embodiment import RobotHand
 from ipnet_ros.outputs.demonstrations.options import DemonstrationOptions
-from ipnet_ros.outputs.demonstrations.table import Plane
 from ipnet_ros.outputs.demonstrations.tool_path import ToolPath
 from ipnet_ros.teleop.robot import SimulatedRobot
 from ipnet_ros.teleop.robot.scene import TABLE

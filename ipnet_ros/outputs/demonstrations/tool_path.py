@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from ipnet_ros.geometry.planes import Plane
 from ipnet_ros.geometry.transforms import rigid_transform
 from ipnet_ros.outputs.demonstrations.options import DemonstrationOptions
 from ipnet_ros.outputs.demonstrations.resampling import (
@@ -13,7 +14,6 @@ from ipnet_ros.outputs.demonstrations.resampling import (
     nearest_rows,
 )
 from ipnet_ros.outputs.demonstrations.spans import HandPath
-from ipnet_ros.outputs.demonstrations.table import Plane
 
 OPEN, CLOSED = 1.0, 0.0
 
