@@ -48,7 +48,7 @@ _ANIMATION_FPS = 12.5
 _MOST_PICTURES = 400
 _LONGEST_STEP_S = 0.1  # On a busy machine, the operator slows down.
 _TIMEOUT_S = 300  # The first start compiles the simulator and the tracker.
-_WATCHED = {
+_WATCHED: dict[str, tuple[type, QoSProfile | int]] = {
     "hands": (HandArray, 1),
     "hands/debug_image": (Image, 1),
     "teleop/state": (String, QoSProfile(depth=1, durability=DurabilityPolicy.TRANSIENT_LOCAL)),
