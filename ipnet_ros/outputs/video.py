@@ -74,7 +74,7 @@ class _H264Encoder:
         height, width = image.shape[:2]
         even = cv2.copyMakeBorder(image, 0, height % 2, 0, width % 2, cv2.BORDER_REPLICATE)
         planes = cv2.cvtColor(even, cv2.COLOR_BGR2YUV_I420)  # FFmpeg's own is much slower.
-        frame = av.VideoFrame.from_ndarray(planes, format="yuv420p")
+        frame = av.VideoFrame.from_ndarray(np.asarray(planes, np.uint8), format="yuv420p")
         self._container.mux(self._stream.encode(frame))
 
     def close(self) -> None:
