@@ -47,7 +47,7 @@ def load_description(robot: str | Path) -> RobotDescription:
         raise OptionError(
             f"{path} must give mjcf, the model's file, and tool, a site or body in it"
         )
-    if entries.pop("version", FORMAT_VERSION) != FORMAT_VERSION:
+    if str(entries.pop("version", FORMAT_VERSION)) != str(FORMAT_VERSION):
         raise OptionError(f"{path} is not of version {FORMAT_VERSION}; update ipnet_ros")
 
     entries = {key: value for key, value in entries.items() if value is not None}
