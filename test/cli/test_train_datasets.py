@@ -181,7 +181,7 @@ def test_a_killed_run_resumes_exactly_even_after_its_data_have_moved(tmp_path, m
 
 def test_a_checkpoint_from_before_the_data_sets_still_resumes(tmp_path, monkeypatch):
     monkeypatch.setattr(Run, "export", lambda *_: {})
-    as_it_was = json.dumps(TINY["ipnet"] | {"holding": False})
+    as_it_was = json.dumps(TINY["ipnet"] | {"holding": False, "touching": False})
     assert run("train", tmp_path, *IPNET, "--config", as_it_was, "--samples", 3) == 0
     saved = torch.load(tmp_path / "checkpoint.pt")
     settings = ["network", "batch_size", "rate", "weight_decay", "optimiser", "paper_loss"]

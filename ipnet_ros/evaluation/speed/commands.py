@@ -1,6 +1,5 @@
 """Times the commands that users wait for, as they type them, on a short and a long recording."""
 
-import signal
 import subprocess
 import time
 from collections.abc import Sequence
@@ -75,7 +74,7 @@ def _run(arguments: list[str], folder: Path) -> tuple[float, str]:
         for line in process.stderr:
             if _WAITS_FOR_THE_USER in line:
                 seconds = time.perf_counter() - started
-                process.send_signal(signal.SIGINT)
+                process.terminate()
                 process.communicate()
                 return seconds, ""
     failure = (line.strip() or f"status {process.returncode}") if process.returncode else ""
