@@ -85,7 +85,7 @@ class DatasetWriter:
             root=self._root,
             robot_type=Path(self._options.robot).stem or None,
             video_backend="pyav",
-            rgb_encoder=RGBEncoderConfig(vcodec="h264", preset="ultrafast", crf=23),
+            rgb_encoder=RGBEncoderConfig(vcodec="h264", preset="veryfast", crf=23),
             depth_encoder=DepthEncoderConfig(preset="ultrafast", extra_options=lossless),
             streaming_encoding=True,
             encoder_queue_maxsize=0,  # A queue with a limit drops frames when it is full.
