@@ -4,6 +4,7 @@ Both are a `concurrent.futures.Executor`, and on both a job that fails or kills 
 the others running.
 """
 
+import gc
 import multiprocessing
 import os
 import signal
@@ -140,6 +141,7 @@ def _serve(pipe: Connection) -> None:
         try:
             function, args, kwargs = pipe.recv()
         except EOFError:
+            gc.freeze()  # Otherwise exiting spends a second on collecting torch's objects.
             return
         try:
             pipe.send((function(*args, **kwargs), None))

@@ -1,6 +1,7 @@
 """Writes and joins LeRobot data sets, through the lerobot library. It needs an extra."""
 
 import base64
+import gc
 import io
 import os
 from collections.abc import Iterator, Sequence
@@ -119,8 +120,12 @@ def _importing_lerobot() -> Iterator[None]:
     # Its progress bars and FFmpeg's remarks would be written across our own bar.
     os.environ["TQDM_DISABLE"] = "1"
     av.logging.set_libav_level(av.logging.ERROR)
-    with needs_extra("demonstrations", "writing a data set"):
-        yield
+    gc.disable()  # Collections take a third of the import's time, and free nothing.
+    try:
+        with needs_extra("demonstrations", "writing a data set"):
+            yield
+    finally:
+        gc.enable()
 
 
 def _frame_count(video: Path) -> int:
