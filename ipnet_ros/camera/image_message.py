@@ -28,6 +28,11 @@ def stamp_seconds(stamp: Any) -> float:
     return stamp.sec + stamp.nanosec * 1e-9
 
 
+def header_stamp_ns(message: Any) -> int:
+    """The stamp in a message's header, in nanoseconds."""
+    return message.header.stamp.sec * 10**9 + message.header.stamp.nanosec
+
+
 def _pixel_type(encoding: str) -> np.dtype:
     if encoding not in DEPTH_ENCODINGS:
         raise InputError(

@@ -35,7 +35,7 @@ class Hypothesis:
     side_log_odds: float  # that `side` is its side
     crop: Crop  # what the network saw
     holding_log_odds: float = IMPOSSIBLE  # that it grips something
-    touching_log_odds: float = 0.0  # that a second hand is near enough to touch it
+    touching_log_odds: float = 0.0  # that a second hand touches it; 0 if the network cannot tell
     object_poses: tuple[np.ndarray, ...] = ()  # rough poses of the named object, likeliest first
 
     @cached_property
@@ -54,7 +54,7 @@ class Hypothesis:
 
     @property
     def may_touch_a_hand(self) -> bool:
-        """It is true, too, if the network cannot tell."""
+        """Whether a second hand may touch this one. True for a network without that output."""
         return self.touching_log_odds > _LEAST_TOUCHING
 
     @property

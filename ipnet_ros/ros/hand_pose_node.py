@@ -15,7 +15,7 @@ from sensor_msgs.msg import CameraInfo
 
 from ipnet_ros.camera.camera_info import decode_intrinsics
 from ipnet_ros.camera.depth import DepthFrame, range_warning, unit_warning
-from ipnet_ros.camera.image_message import decode_depth, stamp_seconds
+from ipnet_ros.camera.image_message import decode_depth, header_stamp_ns, stamp_seconds
 from ipnet_ros.cdr import typestore
 from ipnet_ros.errors import Error, InputError
 from ipnet_ros.outputs.camera_view import CameraView
@@ -215,8 +215,7 @@ def _decode(arrival: Arrival, settings: NodeSettings) -> tuple[Any, DepthFrame]:
 
 
 def _header_of(image: Any, settings: NodeSettings) -> Any:
-    stamp_ns = image.header.stamp.sec * 10**9 + image.header.stamp.nanosec
-    return make_header(stamp_ns, settings.frame_id or image.header.frame_id)
+    return make_header(header_stamp_ns(image), settings.frame_id or image.header.frame_id)
 
 
 def _deserialise(serialised: bytes, message_type: type) -> Any:

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from ipnet_ros.camera.camera_info import decode_intrinsics
-from ipnet_ros.camera.image_message import decode_depth
+from ipnet_ros.camera.image_message import decode_depth, header_stamp_ns
 from ipnet_ros.camera.intrinsics import Intrinsics
 from ipnet_ros.errors import InputError
 from ipnet_ros.sources.bag_reader import BagMessage, BagReader
@@ -80,7 +80,7 @@ class BagSource(Source):
             intrinsics = self._calibration.camera(raw.shape).intrinsics
         assert intrinsics
         image = corrected(raw, intrinsics, self._options, unit)
-        stamp_ns = _header_ns(message) if self._has_stamps else stored.received_ns
+        stamp_ns = header_stamp_ns(message) if self._has_stamps else stored.received_ns
         # The RealSense SDK keeps its format's version in frame_id.
         is_version = is_sdk_topic(self.name) and self.bag.is_ros1
         frame_id = DEFAULT_FRAME_ID if is_version else message.header.frame_id
@@ -109,14 +109,10 @@ class BagSource(Source):
         received_ns, stamps_ns = [], set()
         for time_ns, message in self._survey([self.name]):
             received_ns.append(time_ns)
-            stamps_ns.add(_header_ns(message))
+            stamps_ns.add(header_stamp_ns(message))
         period = np.median(np.diff(received_ns)) / 10**9 if len(received_ns) > 1 else 0
         usual_fps = self._options.fps or DEFAULT_FPS
         self.fps = round(1 / float(period), 2) if 1e-3 < period <= 1 else usual_fps
         self._has_stamps = len(stamps_ns) > 1 or len(received_ns) <= 1
         if not self._has_stamps:
             self.remarks = ["The images' stamps never change, so the bag's receive times are used."]
-
-
-def _header_ns(message: Any) -> int:
-    return message.header.stamp.sec * 10**9 + message.header.stamp.nanosec

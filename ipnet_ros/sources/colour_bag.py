@@ -13,6 +13,7 @@ import numpy as np
 
 from ipnet_ros.camera.camera_info import decode_intrinsics
 from ipnet_ros.camera.depth import check_size
+from ipnet_ros.camera.image_message import header_stamp_ns
 from ipnet_ros.camera.intrinsics import Intrinsics
 from ipnet_ros.camera.topics import CAMERA_INFO, COMPRESSED_IMAGE, IMAGE
 from ipnet_ros.errors import InputError
@@ -48,7 +49,7 @@ class ColourBag(ColourSource):
             self._intrinsics = self._read_intrinsics(topic, rectified)
             self._transforms = TransformBuffer()
             BagTransforms(self._bag, self._transforms, Faults())
-            stamps = {_header_ns(message) for _, message in islice(self._read(topic), 2)}
+            stamps = {header_stamp_ns(message) for _, message in islice(self._read(topic), 2)}
             self._has_stamps = len(stamps) > 1
             self._messages = self._read(topic)
             self._current = next(self._messages)
@@ -62,7 +63,7 @@ class ColourBag(ColourSource):
         def offset_ns(entry: tuple[int, Any]) -> int:
             received_ns, message = entry
             if by_stamp:
-                return _header_ns(message) - frame.stamp_ns
+                return header_stamp_ns(message) - frame.stamp_ns
             return received_ns - frame.arrival_ns
 
         while self._next and abs(offset_ns(self._next)) <= abs(offset_ns(self._current)):
@@ -167,7 +168,3 @@ def _decode(message: Any) -> np.ndarray:
     shape, strides = (height, width, channels), (step, channels, 1)
     pixels = np.ndarray(shape, np.uint8, memoryview(message.data), strides=strides).copy()
     return pixels if conversion is None else cv2.cvtColor(pixels, conversion)
-
-
-def _header_ns(message: Any) -> int:
-    return message.header.stamp.sec * 10**9 + message.header.stamp.nanosec

@@ -65,8 +65,8 @@ def make_jobs(
 ) -> list[Job]:
     """The jobs for those `parts` that can run here. Their clips go into `folder`.
 
-    `device` "all" is the CPU, and CUDA where there is one. The caller supplies `time_node`, as
-    this package does not import ROS, and the `program` that starts `ipnet`.
+    `device` "all" is the CPU, and CUDA where there is one. `program` is the command that starts
+    `ipnet`. The caller supplies `time_node`, as this package does not import ROS.
     """
     for kind, names, choices in (("part", parts, PARTS), ("estimator", estimators, ESTIMATORS)):
         if unknown := sorted(set(names) - set(choices)):
